@@ -5,6 +5,7 @@ newest_suite=trixie-backports
 # Debian 12's own suite: what is linked with the host's compilers must come from it.
 host_suite=bookworm
 
+# The suite whose perf goes with a kernel series.
 suite_of_series() {
   case $1 in
     6.1) echo bookworm ;;
@@ -38,72 +39,6 @@ exec "$root/lib/ld-linux-x86-64.so.2" --library-path "$root/lib" "$root/libexec/
 TEXT
     chmod +x "bin/qemu-system-$arch"
   done
-}
-
-# Prints the suite's kernel releases in a series, newest first. POWER distributions use 64 KiB pages,
-# which is Debian's only flavour in 6.1 and a flavour of its own later.
-kernel_releases() {
-  local series=$1 arch=$2 flavour=amd64
-  if [[ $arch == ppc64el ]]; then
-    [[ $series == 6.1 ]] && flavour=powerpc64le || flavour=powerpc64le-64k
-  fi
-  [[ $series != latest ]] || series='[0-9]+.[0-9]+'
-  suite_apt cache pkgnames linux-image- |
-    sed -nE "s/^linux-image-(${series//./\\.}\.[0-9]+(-[0-9]+|\+deb[0-9]+)-$flavour)$/\1/p" |
-    if [[ $1 == latest ]]; then grep -v '^6\.12\.'; else cat; fi | sort --version-sort --reverse
-}
-
-# decompress FILE OFFSET LENGTH: prints the xz or zstd stream that lies there.
-decompress() {
-  dd if="$1" of=tree/packed iflag=skip_bytes,count_bytes skip="$2" count="$3" bs=1M status=none
-  if [[ $(od -An -N1 -tx1 tree/packed) == ' fd' ]]; then xz -dc tree/packed; else zstd -dc tree/packed; fi
-}
-
-# Prints the ELF kernel inside a bzImage, as an emulated CPU takes seconds to unpack it.
-# The offsets are those of the x86 boot protocol; the payload ends with four bytes of size.
-elf_of_bzimage() {
-  local sectors offset length
-  sectors=$(od -An -j $((0x1f1)) -N1 -tu1 "$1")
-  read -r offset length < <(od -An -j $((0x248)) -N8 -tu4 "$1")
-  decompress "$1" $(((sectors + 1) * 512 + offset)) $((length - 4))
-}
-
-# add_modules FOLDER NAME...: copies modules to FOLDER, numbered so that each follows those that it
-# needs. One that is built into the kernel has no file, and is passed over.
-add_modules() {
-  local folder=$1 name file needed
-  mkdir -p "$folder"
-  for name in "${@:2}"; do
-    file=$(find tree -name "${name//[-_]/[-_]}.ko*" -print -quit)
-    [[ -n $file && -z $(find "$folder" -name "??-$name.ko") ]] || continue
-    xz --decompress --force --stdout "$file" >"tree/$name.module"
-    IFS=, read -ra needed < <(readelf --string-dump=.modinfo "tree/$name.module" | sed -n 's/.* depends=//p')
-    add_modules "$folder" "${needed[@]}"
-    mv "tree/$name.module" "$folder/$(printf %02d "$(find "$folder" -type f | wc -l)")-$name.ko"
-  done
-}
-
-# vmlinux, its config, and in drivers/ a folder of modules for each device that a guest may have.
-make_kernel() {
-  local series=$1 arch=$2 release packages image
-  need_packages xz-utils zstd
-  use_suite "$(suite_of_series "$series")" "$arch"
-  # A release can be in the index and missing from the mirror.
-  for release in $(kernel_releases "$series" "$arch"); do
-    mapfile -t packages < <(suite_apt cache pkgnames linux- |
-      grep -Fx "--regexp=linux-"{image,base,binary,modules}"-$release")
-    unpack tree "${packages[@]}" 2>tree.log && break
-    say "cannot download Linux $release ($(sed -n '1s,.*\.deb *,,p' tree.log)); trying the one before"
-  done
-  rm -f tree.log
-  [[ -f versions ]] || die "Debian has no $series kernel for $arch that can be downloaded"
-
-  image=$(find tree -type f -name 'vmlinu[xz]*' -print -quit)
-  cp "$(find tree -type f \( -name config -o -name 'config-*' \) -print -quit)" config
-  if [[ $arch == amd64 ]]; then elf_of_bzimage "$image" >vmlinux; else cp "$image" vmlinux; fi
-  add_modules drivers/cpu msr
-  add_modules drivers/disk virtio_pci virtio_blk crc32c_generic ext4
-  add_modules drivers/network virtio_pci virtio_net
 }
 
 make_perf() {
