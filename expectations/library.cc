@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <span>
 
+#include <set>
 #include "expectations/consistency.h"
 #include "expectations/definitions.h"
 #include "expectations/embedded.h"
@@ -118,7 +119,7 @@ class Loader {
 Library Library::Load(bool builtin, const std::vector<std::string>& folders) {
   std::vector<std::vector<std::string>> layers;
   layers.reserve(folders.size());
-  for (const std::string& folder : folders) layers.push_back(FindYamlFiles(folder));
+  for (const std::string& folder : folders) layers.push_back(FindExpectationFiles(folder));
   Problems problems;
   Library library = Load(builtin, layers, problems);
   problems.ThrowIfAny();
@@ -141,18 +142,39 @@ Library Library::Load(bool builtin, const std::vector<std::vector<std::string>>&
   return {std::make_shared<Definitions>(std::move(loader.definitions())), loader.digest()};
 }
 
+std::vector<std::string> FindExpectationFiles(const std::string& path) {
+  std::vector<std::string> files = FindYamlFiles(path);
+  const auto may_hold_expectations = [](const std::string& name) {
+    Problems reported_later;
+    YamlFile file(name, ReadFile(name, kMaxYamlBytes), reported_later);
+    const YamlNode* root = file.Root(1);
+    return root == nullptr || !IsOfAnotherKind(*root);
+  };
+  if (std::ranges::none_of(files, may_hold_expectations)) {
+    throw InputError(path, 0, "there is no expectation file (*.yaml or *.yml) here");
+  }
+  return files;
+}
+
 std::vector<std::string> FindYamlFiles(const std::string& path) {
   namespace fs = std::filesystem;
   std::vector<std::string> files;
   try {
     if (!fs::exists(path)) throw InputError(path, 0, "no such file or folder");
     if (!fs::is_directory(path)) return {path};
-    for (auto entry = fs::recursive_directory_iterator(path); entry != fs::end(entry); ++entry) {
+    // Two links to one folder, or a link to its own parent, must not load it twice.
+    std::set<fs::path> entered = {fs::canonical(path)};
+    fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink);
+    for (; entry != fs::end(entry); ++entry) {
       const std::string name = Lower(entry->path().filename().string());
       if (name.starts_with('.')) {
         entry.disable_recursion_pending();
-      } else if ((name.ends_with(".yaml") || name.ends_with(".yml")) && !entry->is_directory()) {
+      } else if (entry->is_directory()) {
+        if (!entered.insert(fs::canonical(entry->path())).second) entry.disable_recursion_pending();
+      } else if (name.ends_with(".yaml") || name.ends_with(".yml")) {
         files.push_back(entry->path());
+      } else if (entry->is_symlink() && !entry->exists()) {
+        throw InputError(entry->path(), 0, "this link leads nowhere, so it may hide expectations");
       }
     }
   } catch (const fs::filesystem_error& error) {

@@ -39,7 +39,11 @@ class Library {
   std::string digest_;
 };
 
-// The file `path`, or the *.yaml and *.yml files under it that are not hidden. Throws InputError.
+// The file `path`, or the *.yaml and *.yml files under it that are not hidden. Links are followed.
+// Throws InputError.
 std::vector<std::string> FindYamlFiles(const std::string& path);
+
+// The same for --expectations, which must bring at least one expectation file.
+std::vector<std::string> FindExpectationFiles(const std::string& path);
 
 }  // namespace pmuvet

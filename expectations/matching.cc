@@ -12,8 +12,6 @@
 namespace pmuvet {
 namespace {
 
-constexpr std::uint64_t kAtomCore = 0x20;
-
 // The core type and the native model.
 using Leaf1A = std::pair<std::uint64_t, std::uint64_t>;
 using Groups = std::map<Leaf1A, std::vector<const Cpu*>, std::greater<>>;
@@ -97,7 +95,7 @@ std::vector<CoreType> SortCores(const Snapshot& machine) {
   for (const auto& [leaf, cpus] : GroupCpus(machine)) {
     std::string name = machine.arch == Arch::kPower ? "core" : "p_core";
     // Of two Atom generations in one part, the older is the low-power one.
-    if (leaf.first == kAtomCore) name = atoms++ == 0 ? "e_core" : "lp_e_core";
+    if (leaf.first == kAtomCoreType) name = atoms++ == 0 ? "e_core" : "lp_e_core";
     const auto same = std::ranges::find(cores, name, &CoreType::name);
     Add(cpus, same == cores.end() ? cores.emplace_back(CoreType{name}) : *same);
   }

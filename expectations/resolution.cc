@@ -8,8 +8,6 @@
 namespace pmuvet {
 namespace {
 
-constexpr std::uint64_t kAtomCore = 0x20;
-
 bool IsGuest(const Cpu& cpu) { return IsSet(cpu, "cpu.hypervisor"_field); }
 
 // In a guest, a value that its host could not have given outweighs all that merely differ.
@@ -28,7 +26,8 @@ bool IsRuledOut(const Alternative& set, const Snapshot& machine) {
   if (!set.not_with_e_cores && !set.not_with_sibling_threads) return false;
   return std::ranges::any_of(machine.cpus, [&](const Cpu& cpu) {
     if (IsGuest(cpu)) return false;
-    if (set.not_with_e_cores) return Read(cpu, "perfmon.core_type"_field).value_or(0) == kAtomCore;
+    if (set.not_with_e_cores)
+      return Read(cpu, "perfmon.core_type"_field).value_or(0) == kAtomCoreType;
     return cpu.siblings.known() && cpu.siblings->size() > 1;
   });
 }

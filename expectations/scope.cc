@@ -23,32 +23,37 @@ Patterns InLowerCase(Patterns patterns) {
   return patterns;
 }
 
-// "01-40" in a node set. Shorter numbers are padded with zeros to the width of the first.
+// "01-40" or "0-10/2" in a node set. Shorter numbers are padded with zeros to the width of the
+// first.
 struct NumberRange {
   std::uint64_t from;
   std::uint64_t to;
+  std::uint64_t step;
   std::size_t width;
 
   bool Holds(std::string_view digits) const {
     const std::optional<std::uint64_t> number = ParseDigits(digits, 10);
-    return number && *number >= from && *number <= to &&
+    return number && *number >= from && *number <= to && (*number - from) % step == 0 &&
            digits == fmt::format("{:0{}}", *number, width);
   }
 };
 
-// What stands between brackets. Nothing if it is a set of characters, such as "a-f" or "135".
+// What stands between brackets. Nothing if it is a set of characters, such as "a-f".
 std::vector<NumberRange> ParseNumberRanges(std::string_view text) {
-  if (text.find_first_of(",-") == std::string_view::npos) return {};
   std::vector<NumberRange> ranges;
   for (const std::string_view item : Split(text, ',')) {
-    const std::vector<std::string_view> ends = Split(item, '-');
-    const std::optional<std::uint64_t> from = ParseDigits(ends.front(), 10);
-    const std::optional<std::uint64_t> to = ParseDigits(ends.back(), 10);
-    if (!from || !to || ends.size() > 2) return {};
-    ranges.push_back({*from, *to, ends.front().size()});
+    const std::size_t slash = item.find('/');
+    const std::vector<std::string_view> ends = Split(item.substr(0, slash), '-');
+    if (ends.empty() || ends.size() > 2) return {};
+    const std::optional<std::uint64_t> from = ParseDigits(Trim(ends.front()), 10);
+    const std::optional<std::uint64_t> to = ParseDigits(Trim(ends.back()), 10);
+    const std::uint64_t step = slash == std::string_view::npos
+                                   ? 1
+                                   : ParseDigits(Trim(item.substr(slash + 1)), 10).value_or(0);
+    if (!from || !to || step == 0) return {};
+    ranges.push_back({*from, *to, step, Trim(ends.front()).size()});
   }
-  // Both readings agree on "0-9", and as characters it can also be repeated: "[0-9][0-9]".
-  return text.size() > std::size("0-9") - 1 || ranges.size() > 1 ? ranges : decltype(ranges)();
+  return ranges;
 }
 
 // A pattern in which "[01-40]" means what it does to `pool -w`, and not one of 0, 1, 2, 3 and 4.
@@ -63,15 +68,19 @@ bool MatchesHost(const std::string& pattern, const std::string& host) {
         ParseNumberRanges(std::string_view(pattern).substr(open + 1, close - open - 1));
     if (ranges.empty()) continue;
     const std::string lead = pattern.substr(matched, open - matched);
+    const bool digits_follow = pattern.find_first_of("[0123456789", close) == close + 1;
     std::set<std::size_t> next;
     for (const std::size_t start : positions) {
       for (std::size_t at = start; at < host.size(); ++at) {
-        const std::size_t end = std::min(host.find_first_not_of("0123456789", at), host.size());
-        const auto holds = [&](const NumberRange& range) {
-          return range.Holds(host.substr(at, end - at));
-        };
-        if (std::ranges::any_of(ranges, holds) && MatchesGlob(lead, host.substr(start, at - start)))
-          next.insert(end);
+        if (!MatchesGlob(lead, host.substr(start, at - start))) continue;
+        // More digits may follow, as in "n[1-3]0", but "n[1-3]*" is not meant for n10.
+        const std::size_t last = std::min(host.find_first_not_of("0123456789", at), host.size());
+        for (std::size_t end = digits_follow ? at + 1 : last; end <= last; ++end) {
+          const auto holds = [&](const NumberRange& range) {
+            return range.Holds(host.substr(at, end - at));
+          };
+          if (std::ranges::any_of(ranges, holds)) next.insert(end);
+        }
       }
     }
     positions = std::move(next);

@@ -20,6 +20,7 @@ constexpr std::size_t kBriefChecks = 3;
 constexpr std::size_t kBriefVariants = 4;
 constexpr std::size_t kBriefFindings = 4;
 constexpr std::size_t kBriefLogLines = 8;
+constexpr std::size_t kBriefFollowers = 12;
 
 Style StyleOf(Outcome outcome) {
   if (outcome == Outcome::kPass) return Style::kGreen;
@@ -153,7 +154,7 @@ class Summary {
   }
 
   void PrintNotes() {
-    Remarks notes;
+    Remarks unchecked, notes;
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
       const RunFacts& run = hosts_[host].run;
       std::string selection;
@@ -161,7 +162,9 @@ class Summary {
       for (const std::string& glob : run.skip) selection += " --skip " + Printable(glob);
       if (!selection.empty()) notes.Add("checks were selected with" + selection, host);
       for (const std::string& note : hosts_[host].notes) notes.Add(Printable(note), host);
+      for (const std::string& line : hosts_[host].unchecked) unchecked.Add(Printable(line), host);
     }
+    PrintRemarks(Style::kDim, "unchecked", unchecked);
     PrintRemarks(Style::kDim, "note", notes);
   }
 
@@ -211,6 +214,13 @@ class Summary {
     shorten(result.kernel_log, kBriefLogLines, "more kernel line");
     for (const auto& [label, value] : DetailsOf(hosts_[group.hosts.front()], result)) {
       Detail(label, label == "observed" ? out_.Paint(Style::kRed, value) : value);
+    }
+    std::vector<const Result*> followers = group.followers;
+    shorten(followers, kBriefFollowers, "more later failure");
+    for (const Result* follower : followers) {
+      Detail("then",
+             fmt::format("{} {}: {}", Upper(Name(follower->outcome)),
+                         out_.Paint(Style::kBold, Printable(follower->id)), ReasonOf(*follower)));
     }
     if (!left_out.empty()) Detail("", "--verbose shows " + Join(left_out, " and "));
     Paragraph();

@@ -19,13 +19,22 @@ using Runs = std::vector<const Result*>;  // of one check on one core type, the 
 using Step = std::pair<Change::Kind, std::string>;
 using HostChanges = std::map<Step, std::vector<std::string>>;  // with the checks that took it
 
-bool Measured(Outcome outcome) { return outcome == Outcome::kPass || outcome == Outcome::kFail; }
 bool Stuck(Outcome outcome) { return outcome == Outcome::kBlocked || outcome == Outcome::kError; }
 
+// A waiver says nothing about whether the check came to a verdict.
+bool Measured(const Result& result) {
+  const Outcome outcome = OutcomeBeforeWaivers(result);
+  return outcome == Outcome::kPass || outcome == Outcome::kFail || !result.findings.empty();
+}
+
 bool Ran(const HostResults& host) {
-  return std::any_of(host.results.begin(), host.results.end(), [](const Result& result) {
-    return Measured(result.outcome) || result.outcome == Outcome::kWaived;
+  return std::ranges::any_of(host.results, [](const Result& result) {
+    return Measured(result) || result.outcome == Outcome::kWaived;
   });
+}
+
+std::size_t CountMeasured(const Runs& runs) {
+  return std::ranges::count_if(runs, [](const Result* result) { return Measured(*result); });
 }
 
 std::string Describe(const Finding& finding) {
@@ -38,25 +47,28 @@ std::string Why(const Result& result) {
 }
 
 // Only a new subject is a regression: what a failing count comes to varies from run to run.
-std::optional<Step> CompareFailures(const Runs& before, const Runs& after) {
-  std::set<std::string> subjects;
+std::optional<Step> CompareFindings(const Runs& before, const Runs& after) {
+  std::set<std::pair<std::string, bool>> subjects;
   for (const Result* result : before) {
-    if (result->outcome != Outcome::kFail) continue;
-    for (const Finding& finding : result->findings) subjects.insert(finding.what);
+    for (const Finding& finding : result->findings) {
+      subjects.insert({{finding.what, finding.unconfirmed}, {finding.what, true}});
+    }
   }
   for (const Result* result : after) {
-    if (result->outcome != Outcome::kFail) continue;
+    const std::string verb = result->outcome == Outcome::kWaived ? "is waived, and fails" : "fails";
     for (const Finding& finding : result->findings) {
-      if (subjects.contains(finding.what)) continue;
-      return Step(Change::kNewFailure, "fails in a new way: " + Describe(finding));
+      if (subjects.contains({finding.what, finding.unconfirmed})) continue;
+      return Step(finding.unconfirmed ? Change::kNewError : Change::kNewFailure,
+                  verb + " in a new way: " + Describe(finding));
     }
-    const bool passed_there = std::any_of(before.begin(), before.end(), [&](const Result* old) {
+    const bool passed_there = std::ranges::any_of(before, [&](const Result* old) {
       return old->cpu == result->cpu && old->outcome == Outcome::kPass;
     });
-    if (passed_there) return Step(Change::kNewFailure, "fails on more CPUs: " + Why(*result));
+    if (passed_there && !result->findings.empty()) {
+      return Step(Change::kNewFailure, verb + " on more CPUs: " + Why(*result));
+    }
   }
-  if (Why(*before.front()) == Why(*after.front())) return std::nullopt;
-  return Step(Change::kOther, "still fails, now with " + Why(*after.front()));
+  return std::nullopt;
 }
 
 // Either may be empty, for a check that is absent.
@@ -64,7 +76,7 @@ std::optional<Step> CompareCheck(const Runs& before, const Runs& after) {
   // A check that was absent compares like one that was skipped.
   const Outcome was = before.empty() ? Outcome::kSkip : before.front()->outcome;
   const std::string from = before.empty() ? "absent" : Name(was);
-  const bool ran = Measured(was);
+  const bool ran = CountMeasured(before) != 0;
   if (after.empty()) {
     if (!before.empty() && IsFromPool(*before.front()))
       return Step(Change::kFixed, from + " -> absent");
@@ -73,19 +85,40 @@ std::optional<Step> CompareCheck(const Runs& before, const Runs& after) {
   }
 
   const Outcome is = after.front()->outcome;
-  if (is == was && !before.empty()) {
-    return is == Outcome::kFail ? CompareFailures(before, after) : std::nullopt;
+  const bool same = is == was && !before.empty();
+  const std::string text = from + " -> " + Name(is) + ": " + Why(*after.front());
+  if (is == Outcome::kFail && !same) return Step(Change::kNewFailure, text);
+  if (is == Outcome::kError && !same && was != Outcome::kBlocked)
+    return Step(Change::kNewError, text);
+  if (ran && CountMeasured(after) == 0) return Step(Change::kStopped, text);
+  if (std::optional<Step> worse = CompareFindings(before, after)) return worse;
+  if (CountMeasured(after) < std::min(CountMeasured(before), after.size())) {
+    return Step(Change::kStopped, "runs on fewer CPUs");
   }
-  const std::string step = from + " -> " + Name(is);
+  if (same) {
+    if (is != Outcome::kFail || Why(*before.front()) == Why(*after.front())) return std::nullopt;
+    return Step(Change::kOther, "still fails, now with " + Why(*after.front()));
+  }
   if (is == Outcome::kPass) {
-    return Step(was == Outcome::kSkip ? Change::kOther : Change::kFixed, step);
+    return Step(was == Outcome::kSkip ? Change::kOther : Change::kFixed, from + " -> pass");
   }
-  const std::string text = step + ": " + Why(*after.front());
-  if (is == Outcome::kFail) return Step(Change::kNewFailure, text);
-  if (is == Outcome::kError && was != Outcome::kBlocked) return Step(Change::kNewError, text);
-  if (ran && is != Outcome::kWaived) return Step(Change::kStopped, text);
-  if (Stuck(is) && !Stuck(was)) return Step(Change::kNewError, text);
-  return Step(Change::kOther, text);
+  return Step(Stuck(is) && !Stuck(was) ? Change::kNewError : Change::kOther, text);
+}
+
+// A guest may be any subset of its model, so no check fails when it shrinks.
+void CompareGuestPmus(const HostResults& before, const HostResults& after, const IsLoss& is_loss,
+                      HostChanges& changes) {
+  if (!is_loss || after.profile == Profile::kMetal) return;
+  for (const auto& [core, fields] : after.pmu) {
+    const auto earlier = before.pmu.find(core);
+    if (earlier == before.pmu.end()) continue;
+    for (const auto& [key, is] : fields) {
+      const auto was = earlier->second.find(key);
+      if (was == earlier->second.end() || !is_loss(key, was->second, is)) continue;
+      changes[{Change::kLost,
+               Printable(fmt::format("{} {} -> {}", WithCore(key, core), was->second, is))}];
+    }
+  }
 }
 
 void CompareFacts(const HostResults& before, const HostResults& after, HostChanges& changes) {
@@ -104,7 +137,8 @@ void CompareFacts(const HostResults& before, const HostResults& after, HostChang
 }
 
 // `before` is null for a new host.
-HostChanges CompareHost(const HostResults* before, const HostResults& after) {
+HostChanges CompareHost(const HostResults* before, const HostResults& after,
+                        const IsLoss& is_loss) {
   HostChanges changes;
   const std::vector<std::string> problems = OwnProblems(after);
   if (before != nullptr && Ran(*before) && !Ran(after)) {
@@ -120,7 +154,10 @@ HostChanges CompareHost(const HostResults* before, const HostResults& after) {
   const bool fresh = before == nullptr || (!Ran(*before) && Ran(after));
   if (before == nullptr) changes[{Change::kOther, "a new host"}];
   if (before != nullptr && fresh) changes[{Change::kFixed, "checks run again"}];
-  if (!fresh) CompareFacts(*before, after, changes);
+  if (!fresh) {
+    CompareFacts(*before, after, changes);
+    CompareGuestPmus(*before, after, is_loss, changes);
+  }
   if (!problems.empty() && (before == nullptr || OwnProblems(*before).empty())) {
     changes[{Change::kNewError, "now incomplete: " + Join(problems, "; ")}];
   }
@@ -142,7 +179,8 @@ HostChanges CompareHost(const HostResults* before, const HostResults& after) {
 
 }  // namespace
 
-std::vector<Change> DiffResults(const Results& before, const Results& after) {
+std::vector<Change> DiffResults(const Results& before, const Results& after,
+                                const IsLoss& is_loss) {
   const std::vector<std::string> old_labels = HostLabels(before);
   const std::vector<std::string> labels = HostLabels(after);
   const bool lone = old_labels.size() == 1 && labels.size() == 1;
@@ -155,7 +193,7 @@ std::vector<Change> DiffResults(const Results& before, const Results& after) {
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const auto old = unpaired.extract(labels[i]);
     const HostResults& host = after.hosts[i];
-    for (const auto& [step, checks] : CompareHost(old ? old.mapped() : nullptr, host)) {
+    for (const auto& [step, checks] : CompareHost(old ? old.mapped() : nullptr, host, is_loss)) {
       hosts[{step, checks}].push_back(labels[i] + (host.emulated ? " (emulated)" : ""));
     }
   }
@@ -182,10 +220,11 @@ void PrintChanges(const std::vector<Change>& changes, FILE* stream, Verbosity ve
     Style style;
     const char* total;
   };
-  static constexpr std::array<Wording, 5> kWordings = {
+  static constexpr std::array<Wording, 6> kWordings = {
       {{"changed", Style::kDim, ""},
        {"fixed", Style::kGreen, "fixed"},
        {"STOPPED", Style::kYellow, "stopped running"},
+       {"LOST", Style::kYellow, "lost by a guest"},
        {"NEW ERROR", Style::kYellow, "newly in error"},
        {"NEW FAIL", Style::kRed, "newly failing"}}};
   const Terminal out(stream);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace pmuvet {
 // One thing that changed in the same way for some checks, on some hosts. Its text is Printable.
 struct Change {
   // In the order of printing. kStopped and those after it are regressions.
-  enum Kind { kOther, kFixed, kStopped, kNewError, kNewFailure };
+  enum Kind { kOther, kFixed, kStopped, kLost, kNewError, kNewFailure };
 
   Kind kind;
   std::string text;
@@ -22,8 +23,13 @@ struct Change {
   bool operator==(const Change&) const = default;
 };
 
+// Whether a guest has lost something if a key of its decoded PMU goes from one value to the other.
+using IsLoss =
+    std::function<bool(const std::string& key, const std::string& was, const std::string& is)>;
+
 // Hosts are paired by name, except that a lone host is paired with a lone host.
-std::vector<Change> DiffResults(const Results& before, const Results& after);
+std::vector<Change> DiffResults(const Results& before, const Results& after,
+                                const IsLoss& is_loss = nullptr);
 
 bool HasRegression(const std::vector<Change>& changes);
 

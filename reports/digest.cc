@@ -27,6 +27,24 @@ std::string Signature(const Result& result) {
   return signature;
 }
 
+bool IsFailureOrError(const Result& result) {
+  return result.outcome == Outcome::kFail || result.outcome == Outcome::kError;
+}
+
+// The result to show this one under, or null. A failure is never shown under a mere error.
+const Result* ShownUnder(const HostResults& host, const Result& result) {
+  if (result.follows.empty() || !IsFailureOrError(result)) return nullptr;
+  const Result* cause = nullptr;
+  for (const Result& other : host.results) {
+    if (other.id != result.follows || !other.follows.empty() ||
+        Severity(other.outcome) < Severity(result.outcome)) {
+      continue;
+    }
+    if (cause == nullptr || other.core == result.core) cause = &other;
+  }
+  return cause;
+}
+
 template <typename T>
 void SortUnique(std::vector<T>& items) {
   std::sort(items.begin(), items.end());
@@ -155,6 +173,14 @@ std::vector<std::string> OwnProblems(const HostResults& host) {
   return problems;
 }
 
+std::vector<std::pair<std::string, std::string>> RemarksOf(const HostResults& host) {
+  std::vector<std::pair<std::string, std::string>> remarks;
+  remarks.reserve(host.unchecked.size() + host.notes.size());
+  for (const std::string& line : host.unchecked) remarks.emplace_back("unchecked", Printable(line));
+  for (const std::string& note : host.notes) remarks.emplace_back("note", Printable(note));
+  return remarks;
+}
+
 bool IsBehindFailure(const HostResults& host, const Result& result) {
   return result.outcome == Outcome::kBlocked && !result.blocked_by.empty() &&
          std::any_of(host.results.begin(), host.results.end(), [&](const Result& other) {
@@ -217,6 +243,7 @@ Details DetailsOf(const HostResults& host, const Result& result) {
     add("defect", finding.defect);
   }
   for (const std::string& line : result.kernel_log) add("kernel", line);
+  add("follows", result.follows);
   add("rule", result.rule);
   add("remedy", result.remedy);
   add("rerun", RerunCommand(host, result));
@@ -228,10 +255,18 @@ std::vector<Group> GroupIdentical(const Results& results, Outcome outcome) {
   std::unordered_map<std::string, std::size_t> index;
   for (std::size_t host = 0; host < results.hosts.size(); ++host) {
     for (const Result& result : results.hosts[host].results) {
-      if (result.outcome != outcome) continue;
-      const auto [at, added] = index.try_emplace(Signature(result), groups.size());
-      if (added) groups.push_back({.first = &result});
+      const Result* cause = ShownUnder(results.hosts[host], result);
+      const Result& head = cause != nullptr ? *cause : result;
+      if (head.outcome != outcome) continue;
+      const auto [at, added] = index.try_emplace(Signature(head), groups.size());
+      if (added) groups.push_back({.first = &head});
       Group& group = groups[at->second];
+      if (cause != nullptr) {
+        if (std::ranges::count(group.followers, result.id, &Result::id) == 0) {
+          group.followers.push_back(&result);
+        }
+        continue;
+      }
       if (group.hosts.empty() || group.hosts.back() != host) group.hosts.push_back(host);
       if (result.core != kAllCores) group.cores.push_back(Printable(result.core));
       if (result.cpu) group.cpus.push_back(*result.cpu);

@@ -64,6 +64,9 @@ inline constexpr const char* kCompleteCase = "pmuvet.run.complete";
 // Why the host cannot conform, where no result says so.
 std::vector<std::string> OwnProblems(const HostResults& host);
 
+// What the host's summary says beside its results, each line with its label: "unchecked" or "note".
+std::vector<std::pair<std::string, std::string>> RemarksOf(const HostResults& host);
+
 // Blocked, and the failure that is to blame is in the report.
 bool IsBehindFailure(const HostResults& host, const Result& result);
 
@@ -92,9 +95,12 @@ struct Group {
   std::vector<std::size_t> hosts;  // indices, ascending; `first` belongs to the first
   std::vector<std::string> cores;
   std::vector<int> cpus;
+  // The failures and errors that probably follow from these results, one of each check.
+  std::vector<const Result*> followers;
 };
 
-// The results with this outcome, grouped; those on the most hosts come first.
+// The results with this outcome, grouped; those on the most hosts come first. One that follows from
+// a failure or an error of its host is in no group, but among the followers of that one's.
 std::vector<Group> GroupIdentical(const Results& results, Outcome outcome);
 
 // Keeps the first `limit` groups of each check, so that a count that is wrong differently on every

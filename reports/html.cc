@@ -72,6 +72,7 @@ class Page {
   std::string Write() && {
     WriteHead();
     if (!many()) out_ += html::Facts(hosts_[0]) + html::Pmu(hosts_[0]);
+    if (many()) WriteUnchecked();
     WriteFilters();
     WriteGroups();
     if (many()) {
@@ -110,6 +111,17 @@ class Page {
                             ? Badge("emulated")
                             : "",
                         Totals(results_));
+  }
+
+  void WriteUnchecked() {
+    std::map<std::string, std::size_t> hosts_by_line;
+    for (const HostResults& host : hosts_) {
+      for (const std::string& line : host.unchecked) ++hosts_by_line[line];
+    }
+    for (const auto& [line, hosts] : hosts_by_line) {
+      out_ += fmt::format("<p>{} {} <span class=\"dim\">({})</span></p>\n", Badge("unchecked"),
+                          Text(line), Count(hosts, "host"));
+    }
   }
 
   void WriteFilters() {
@@ -154,7 +166,7 @@ class Page {
     const std::size_t start = out_.size();
     for (const Outcome outcome : {Outcome::kFail, Outcome::kError, Outcome::kWaived}) {
       std::vector<Group> groups = GroupIdentical(results_, outcome);
-      // What is waived only for being behind another result has nothing to show.
+      // A check that was waived without running has nothing to show.
       std::erase_if(groups, [](const Group& group) {
         return group.first->outcome == Outcome::kWaived && group.first->findings.empty();
       });
@@ -164,7 +176,9 @@ class Page {
         const std::string cores = Join(group.cores, ", ");
         WriteGroup(outcome, result.id,
                    WithCore("", cores.empty() ? kAllCores : cores) + " " + ReasonOf(result),
-                   group.hosts, html::Explanation(hosts_[group.hosts.front()], result));
+                   group.hosts,
+                   html::Explanation(hosts_[group.hosts.front()], result) +
+                       html::Followers(group.followers));
       }
       for (const auto& [id, hosts] : rare) {
         WriteGroup(outcome, id, "in other ways too; see each host's results", hosts, "");

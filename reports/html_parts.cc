@@ -96,8 +96,8 @@ std::string Facts(const HostResults& host) {
   for (const std::string& problem : OwnProblems(host)) {
     facts += fmt::format("<p>{} {}</p>", Badge("incomplete"), Text(problem));
   }
-  for (const std::string& note : host.notes) {
-    facts += fmt::format("<p>{} {}</p>", Badge("note"), Text(note));
+  for (const auto& [label, remark] : RemarksOf(host)) {
+    facts += fmt::format("<p>{} {}</p>", Badge(label), Text(remark));
   }
   return facts;
 }
@@ -136,8 +136,20 @@ std::string Explanation(const HostResults& host, const Result& result) {
     for (const std::string& line : result.kernel_log) markup += Text(line) + "\n";
     markup += "</pre>";
   }
-  return markup + "</div><dl>" + Term("Rule", result.rule) + Term("Remedy", result.remedy) +
-         Term("Rerun", RerunCommand(host, result), "code") + "</dl></div>";
+  return markup + "</div><dl>" + Term("Follows", result.follows) + Term("Rule", result.rule) +
+         Term("Remedy", result.remedy) + Term("Rerun", RerunCommand(host, result), "code") +
+         "</dl></div>";
+}
+
+std::string Followers(const std::vector<const Result*>& results) {
+  if (results.empty()) return "";
+  std::string markup =
+      "<div class=\"followers\"><p class=\"dim\">These probably follow from it:</p>";
+  for (const Result* result : results) {
+    markup += fmt::format("<p>{} <b>{}</b> {}</p>", Badge(Name(result->outcome)), Text(result->id),
+                          Text(ReasonOf(*result)));
+  }
+  return markup + "</div>";
 }
 
 std::string ResultRow(const Result& result, bool measured) {

@@ -24,6 +24,9 @@ std::string Pmu(const HostResults& host);
 // Each finding's values side by side, then the kernel's log, the rule, the remedy and the command.
 std::string Explanation(const HostResults& host, const Result& result);
 
+// The failures that are shown under another, a line each.
+std::string Followers(const std::vector<const Result*>& results);
+
 // One row of a table of results. `measured` adds its CPU and measurements.
 std::string ResultRow(const Result& result, bool measured);
 

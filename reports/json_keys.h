@@ -35,6 +35,9 @@ void ForEachKey(MaybeConst<Result> auto& result, auto visit) {
   visit("measurements", result.measurements);
   visit("kernel_log", result.kernel_log);
   visit("blocked_by", result.blocked_by);
+  visit("follows", result.follows);
+  visit("unusable", result.unusable);
+  visit("unchecked", result.unchecked);
   visit("rule", result.rule);
   visit("remedy", result.remedy);
   visit("seconds", result.seconds);
@@ -67,6 +70,7 @@ void ForEachKey(MaybeConst<HostResults> auto& host, auto visit) {
   visit("machine", host.machine);
   visit("run", host.run);
   visit("incomplete_because", host.incomplete_because);
+  visit("unchecked", host.unchecked);
   visit("notes", host.notes);
   visit("pmu", host.pmu);
   visit("results", host.results);

@@ -140,7 +140,7 @@ Counts AppendSuite(std::string& out, const std::string& label, const HostResults
   Counts counts;
   AddCases(suite, label, host, counts);
   std::string notes;
-  for (const std::string& note : host.notes) notes += Printable(note) + "\n";
+  for (const auto& [kind, remark] : RemarksOf(host)) notes += fmt::format("{}: {}\n", kind, remark);
   if (!notes.empty()) suite.append_child("system-out").text() = notes.c_str();
 
   Set(suite, "name", label);

@@ -44,7 +44,9 @@ struct HostResults {
   RunFacts run;
   // Why this host cannot conform, whatever its results: an unknown model, an interrupted run.
   std::vector<std::string> incomplete_because;
-  // What changes no verdict: hidden CPUs, features that a guest lacks, unused waivers.
+  // What this run says nothing about: a core type, the live checks of a dump, those behind a flag.
+  std::vector<std::string> unchecked;
+  // What changes no verdict: features that a guest lacks, unused waivers.
   std::vector<std::string> notes;
   // The decoded PMU: core type, then field, then value.
   std::map<std::string, std::map<std::string, std::string>> pmu;

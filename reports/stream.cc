@@ -112,7 +112,7 @@ void ResultStream::EndHost(const HostResults& host) {
   for (const auto& [key, name] : std::exchange(pending_, {})) {
     Send(name, {.outcome = Outcome::kError, .reason = "did not run"});
   }
-  for (const std::string& note : host.notes) Comment("note " + Printable(note));
+  for (const auto& [label, remark] : RemarksOf(host)) Comment(fmt::format("{} {}", label, remark));
 
   std::vector<std::string> problems = OwnProblems(host);
   problems.insert(problems.end(), unplanned_trouble_.begin(), unplanned_trouble_.end());

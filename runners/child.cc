@@ -14,6 +14,7 @@
 #include <optional>
 #include <thread>
 
+#include <sys/time.h>
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/unique_fd.h"
@@ -25,6 +26,14 @@ using Clock = Cutoff::Clock;
 
 constexpr int kCouldNotPin = 125;
 
+// Only the tick resets the count by which the kernel throttles samples. A nohz_full CPU keeps its
+// tick for a process with a timer on its CPU time, even one that never expires.
+void KeepTheTickRunning() {
+  constexpr time_t kYear = time_t{365} * 24 * 3600;
+  const itimerval never{.it_value = {.tv_sec = kYear}};
+  setitimer(ITIMER_VIRTUAL, &never, nullptr);
+}
+
 [[noreturn]] void BeTheChild(pid_t parent, int cpu, int pipe,
                              const std::function<std::string()>& work) noexcept {
   setpgid(0, 0);
@@ -34,6 +43,7 @@ constexpr int kCouldNotPin = 125;
   setrlimit(RLIMIT_CORE, &no_core_file);
   const ScopedPin pin(cpu);
   if (!pin) _exit(kCouldNotPin);
+  KeepTheTickRunning();
   _exit(WriteAll(pipe, work() + "\n") ? 0 : 1);
 }
 
@@ -46,6 +56,7 @@ bool HasEnded(pid_t child) {
 // The wait status; none if the child is stuck in the kernel, where no signal reaches it.
 std::optional<int> KillAndReap(pid_t child) {
   kill(-child, SIGKILL);
+  PullToThisCpu(child);  // it cannot die while a real-time task holds its own
   const auto give_up = Clock::now() + std::chrono::seconds(20);
   for (auto pause = std::chrono::microseconds(50); Clock::now() < give_up; pause += pause / 2) {
     int status = 0;

@@ -13,6 +13,7 @@
 #include "runners/judge_command.h"
 #include "runners/lint_command.h"
 #include "runners/listing.h"
+#include "runners/out_folder.h"
 #include "runners/output.h"
 #include "runners/pool/agent.h"
 #include "runners/pool/inventory.h"
@@ -227,11 +228,31 @@ void RefuseUnknownCommand(const CLI::App& app, const std::string& word) {
   throw InputError("there is no command '" + word + "'" + Suggestion(word, names));
 }
 
+// A mistyped option must not leave the last run's reports for CI to publish. The parser stops at
+// the mistake, so this looks for --out by itself.
+[[noreturn]] void RefuseUsage(int argc, const char* const* argv, const std::string& why) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const bool starts_afresh = (words[0] == "run" || words[0] == "judge" || words[0] == "pool") &&
+                             std::ranges::none_of(words, [](const std::string& word) {
+                               return word.starts_with("--resume");
+                             });
+  std::string folder;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (words[i - 1] == "--out") folder = words[i];
+    if (words[i].starts_with("--out=")) folder = words[i].substr(words[i].find('=') + 1);
+  }
+  std::error_code absent;
+  if (starts_afresh && std::filesystem::is_directory(folder, absent)) {
+    MarkNotStarted(folder, "its command line has a mistake");
+  }
+  throw InputError(why);
+}
+
 // Read as "not given", `--host "$UNSET"` would drop checks and `--out "$UNSET"` the reports.
 void RefuseEmptyWords(int argc, const char* const* argv) {
   for (int i = 1; i < argc; ++i) {
     if (*argv[i] != '\0') continue;
-    throw InputError(std::string("the argument after '") + argv[i - 1] + "' is empty");
+    RefuseUsage(argc, argv, std::string("the argument after '") + argv[i - 1] + "' is empty");
   }
 }
 
@@ -268,7 +289,7 @@ int Main(int argc, const char* const* argv) {
   } catch (const CLI::Success& asked_for_help) {
     return app.exit(asked_for_help);
   } catch (const CLI::ParseError& error) {
-    throw InputError(std::string(error.what()) + "; see --help");
+    RefuseUsage(argc, argv, std::string(error.what()) + "; see --help");
   }
   return args.status;
 }

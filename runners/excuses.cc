@@ -9,10 +9,6 @@
 namespace pmuvet {
 namespace {
 
-// Keys of a waived result's measurements.
-constexpr const char* kWaivedOutcome = "waived_outcome";
-constexpr const char* kWaivedBy = "waived_by";
-
 bool IsAbout(const Waiver& waiver, const Result& result) {
   return Matches(waiver.checks, result.id) && Matches(waiver.scope.cores, result.core);
 }
@@ -25,8 +21,22 @@ bool Covers(const Waiver& waiver, const Result& result, const Finding* finding) 
   const auto names = [&](Outcome one) { return std::ranges::count(waiver.outcomes, Name(one)); };
   if (names(outcome) == 0 && names(result.outcome) == 0) return false;
   if (finding == nullptr) return waiver.defect.empty() && Matches(waiver.what, result.reason);
+  // Nobody has seen the findings that were left out, so only a waiver of the whole check will do.
+  if (result.measurements.contains(kFindingsLeftOut)) {
+    return waiver.defect.empty() && waiver.what.empty();
+  }
   return (waiver.defect.empty() || waiver.defect == finding->defect) &&
          Matches(waiver.what, finding->what);
+}
+
+// Of a check that had findings and then could not go on. A waiver of the findings leaves this.
+std::optional<Result> PartNotReached(const Result& result) {
+  const auto ended = result.measurements.find(kEndedEarly);
+  if (ended == result.measurements.end()) return std::nullopt;
+  return Result{.id = result.id,
+                .core = result.core,
+                .outcome = FromName<Outcome>(ended->second).value(),
+                .reason = result.unchecked};
 }
 
 std::string Describe(const Waiver& waiver) {
@@ -80,17 +90,19 @@ void Excuses::Apply(Result& result) const {
   for (Finding& finding : result.findings) NameDefect(result, finding);
 
   std::vector<const Waiver*> used;
-  const auto is_covered = [&](const Finding* finding) {
+  const auto is_covered = [&](const Result& whole, const Finding* finding) {
     const auto waiver = std::ranges::find_if(
-        in_force_, [&](const Waiver* candidate) { return Covers(*candidate, result, finding); });
+        in_force_, [&](const Waiver* candidate) { return Covers(*candidate, whole, finding); });
     if (waiver == in_force_.end()) return false;
     if (std::ranges::count(used, *waiver) == 0) used.push_back(*waiver);
     return true;
   };
-  if (result.findings.empty() && !is_covered(nullptr)) return;
+  if (result.findings.empty() && !is_covered(result, nullptr)) return;
   for (const Finding& finding : result.findings) {
-    if (!is_covered(&finding)) return;
+    if (!is_covered(result, &finding)) return;
   }
+  std::optional<Result> rest = PartNotReached(result);
+  if (rest && is_covered(*rest, nullptr)) rest.reset();
 
   std::vector<std::string> reasons;
   std::vector<std::string> sources;
@@ -98,8 +110,13 @@ void Excuses::Apply(Result& result) const {
     reasons.push_back(Describe(*waiver));
     sources.push_back(waiver->source);
   }
-  result.measurements[kWaivedOutcome] = Name(result.outcome);
   result.measurements[kWaivedBy] = Join(sources, ", ");
+  if (rest) {
+    result.reason = fmt::format("{} [waived: {}]", rest->reason, result.reason);
+    result.outcome = rest->outcome;
+    return;
+  }
+  result.measurements[kWaivedOutcome] = Name(result.outcome);
   result.reason =
       fmt::format("{} [{}: {}]", Join(reasons, "; "), Name(result.outcome), result.reason);
   result.outcome = Outcome::kWaived;
@@ -130,12 +147,6 @@ std::vector<std::string> Excuses::Notes(const std::vector<Result>& results) cons
     notes.push_back("unused waivers, for other machines or checks: " + Join(elsewhere, ", "));
   }
   return notes;
-}
-
-Outcome OutcomeBeforeWaivers(const Result& result) {
-  const auto before = result.measurements.find(kWaivedOutcome);
-  if (before == result.measurements.end()) return result.outcome;
-  return FromName<Outcome>(before->second).value_or(result.outcome);
 }
 
 }  // namespace pmuvet

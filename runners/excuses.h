@@ -32,7 +32,4 @@ class Excuses {
   std::vector<const Waiver*> for_other_machines_;
 };
 
-// What the outcome would be without waivers.
-Outcome OutcomeBeforeWaivers(const Result& result);
-
 }  // namespace pmuvet

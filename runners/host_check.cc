@@ -3,6 +3,7 @@
 #include "reports/shell_word.h"
 #include "runners/cases.h"
 #include "runners/host_facts.h"
+#include "runners/unchecked.h"
 
 namespace pmuvet {
 namespace {
@@ -31,6 +32,7 @@ HostCheck::HostCheck(const Standard& standard, const Snapshot& machine, const Ru
       facts_(DescribeHost(subject_, standard.library, DraftCommandLine(setting))),
       risky_(options.risky) {
   facts_.profile_declared = options.profile == Name(subject_.profile);
+  facts_.unchecked = UncheckedOfMachine(subject_, setting.live);
   facts_.run = {.version = PMUVET_VERSION,
                 .expectations_digest = standard.library.digest(),
                 .started = UtcNow(),
@@ -58,6 +60,7 @@ std::vector<Result> HostCheck::Cases() const {
 HostResults HostCheck::Run(SessionOptions session_options) const {
   const auto start = Cutoff::Clock::now();
   session_options.risky = risky_;
+  session_options.why_cores_are_hidden = WhyCoresAreHidden(subject_.machine);
   session_options.excuses = excuses_;
   Session session(subject_, plan_, std::move(session_options));
   RunGoogleTestCases([&](const Check& check) { session.Run(check); });
@@ -65,6 +68,9 @@ HostResults HostCheck::Run(SessionOptions session_options) const {
   HostResults host = facts_;
   host.results = session.Results();
   if (!session.cutoff_reason().empty()) host.incomplete_because.push_back(session.cutoff_reason());
+  for (std::string& line : UncheckedOfResults(host.results)) {
+    host.unchecked.push_back(std::move(line));
+  }
   for (std::string& note : excuses_.Notes(host.results)) host.notes.push_back(std::move(note));
   host.run.seconds = std::chrono::duration<double>(Cutoff::Clock::now() - start).count();
   return host;

@@ -27,7 +27,7 @@ class HostCheck {
 
   // The report of a run that ends before its first check.
   HostResults Planned() const;
-  // A result for each case, prerequisites included.
+  // A result for each case, unselected ones included.
   std::vector<Result> Cases() const;
 
   // Takes `risky` and `excuses` from its own options.

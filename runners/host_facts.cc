@@ -8,7 +8,6 @@
 #include "expectations/matching.h"
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
-#include "fixtures/support/cpus.h"
 #include "fixtures/support/text.h"
 #include "runners/pmu_table.h"
 
@@ -19,18 +18,29 @@ std::string KernelOf(const Snapshot& machine) {
   return machine.system.known() ? machine.system->kernel : "";
 }
 
-// A feature that is off hides the fields behind it, so only the outermost is named.
-std::vector<std::string> HiddenFromGuest(const CoreType& core) {
-  std::vector<std::string> hidden;
+// What a guest has less of than its model. A feature that is off hides the fields behind it, so
+// only the outermost is named.
+std::vector<std::string> GuestNotes(const CoreType& core) {
+  std::vector<std::string> absent, reduced;
   for (const Field& field : kFields) {
     const auto expected = core.expected.find(field.name);
-    if (expected == core.expected.end() || field.in_guest == Field::kInverted) continue;
     const auto value = Read(*core.cpus.front(), field);
-    if (value.known() && *value == 0 && !expected->second.Allows(*value)) {
-      hidden.emplace_back(field.name);
+    if (expected == core.expected.end() || !value.known() || expected->second.Allows(*value))
+      continue;
+    const std::uint64_t of_model = expected->second.number();
+    if (*value == 0 && field.in_guest != Field::kInverted) {
+      absent.emplace_back(field.name);
+    } else if (IsLess(field, *value, of_model)) {
+      reduced.push_back(fmt::format("{} {} (the model has {})", field.name, Format(field, *value),
+                                    Format(field, of_model)));
     }
   }
-  return hidden;
+  std::vector<std::string> notes;
+  for (const auto& [how, fields] : {std::pair("absent", absent), {"reduced", reduced}}) {
+    if (fields.empty()) continue;
+    notes.push_back(fmt::format("{} in this guest's {}: {}", how, core.name, Join(fields, ", ")));
+  }
+  return notes;
 }
 
 std::vector<std::string> WhyIncomplete(const Subject& subject, const Library& library,
@@ -79,18 +89,17 @@ HostResults DescribeHost(const Subject& subject, const Library& library,
                                .expectation_file = subject.match.file},
                    .incomplete_because = WhyIncomplete(subject, library, draft_command)};
   if (!machine.cut_off.empty()) host.incomplete_because.push_back(machine.cut_off);
-  if (!machine.hidden_cpus.empty()) {
-    host.notes.push_back(fmt::format("CPUs {} are outside our cpuset, and were not checked",
-                                     FormatCpuList(machine.hidden_cpus)));
+  if (subject.profile != Profile::kMetal && !Identify(first).hypervisor) {
+    host.notes.push_back(fmt::format(
+        "taken for a guest whose hypervisor hides itself, as --profile {} says: CPUID's hypervisor "
+        "bit is clear. If this is bare metal, all that it lacks is a mismatch",
+        Name(subject.profile)));
   }
   for (const CoreType& core : subject.match.cores) {
     if (core.cpus.empty()) continue;
     host.pmu[core.name] = DecodePmu(machine, {core.cpus.front()});
     if (subject.profile != Profile::kGuest) continue;
-    if (const auto hidden = HiddenFromGuest(core); !hidden.empty()) {
-      host.notes.push_back(
-          fmt::format("absent in this guest's {}: {}", core.name, Join(hidden, ", ")));
-    }
+    for (std::string& note : GuestNotes(core)) host.notes.push_back(std::move(note));
   }
   return host;
 }

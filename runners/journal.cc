@@ -163,7 +163,7 @@ Journal::Journal(const std::string& folder, const UnfinishedRun& start) : path_(
   // Without this, a power cut can lose the file's name along with the rename.
   const UniqueFd parent(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   fsync(parent.get());
-  file_ = UniqueFd(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  file_ = UniqueFd(open(path_.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC));
 }
 
 void Journal::Starting(const Result& planned) {

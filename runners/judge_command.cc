@@ -10,17 +10,20 @@
 #include "fixtures/support/files.h"
 #include "reports/console.h"
 #include "runners/host_check.h"
+#include "runners/out_folder.h"
 #include "runners/output.h"
 
 namespace pmuvet {
+namespace {
 
-int JudgeCommand(const std::vector<std::string>& files, const std::string& host_file,
-                 const CheckOptions& options, const OutputOptions& output) {
+int Judge(const std::vector<std::string>& files, const std::string& host_file,
+          const CheckOptions& options, const OutputOptions& output) {
   const Standard standard(options, false);
   std::optional<Snapshot> host;
   if (!host_file.empty()) host = ReadMachineFile(host_file);
 
   Results results;
+  std::size_t unreadable = 0;
   Progress progress;
   for (std::size_t done = 0; done < files.size(); ++done) {
     const std::string& file = files[done];
@@ -35,13 +38,19 @@ int JudgeCommand(const std::vector<std::string>& files, const std::string& host_
     } catch (const InputError& error) {
       progress.Clear();
       PrintError(error);
+      ++unreadable;
+      results.hosts.push_back(UnreadableHost(file, error));
     }
   }
   progress.Clear();
-  // With nothing to say, earlier reports in the folder stay as they are.
-  if (results.hosts.empty()) return kExitBadInput;
-  const ExitStatus status = Publish(results, output);
-  return results.hosts.size() == files.size() ? status : kExitBadInput;
+  return PublishReadable(results, unreadable, output);
+}
+
+}  // namespace
+
+int JudgeCommand(const std::vector<std::string>& files, const std::string& host_file,
+                 const CheckOptions& options, const OutputOptions& output) {
+  return WithOutFolder(output.folder, [&] { return Judge(files, host_file, options, output); });
 }
 
 int CaptureCommand(const std::string& file, bool emulated) {
@@ -49,7 +58,7 @@ int CaptureCommand(const std::string& file, bool emulated) {
   machine.emulated = emulated;
   const std::string json = SnapshotToJson(machine);
   if (!file.empty() && file != "-") {
-    ReplaceFile(file, json);
+    WriteNamedFile(file, json);
   } else if (!WriteAll(STDOUT_FILENO, json)) {
     throw InputError("cannot write to standard output");
   }

@@ -113,7 +113,7 @@ int LintCommand(const std::vector<std::string>& paths, const LibraryOptions& opt
                 const InventoryReader& read_inventory) {
   std::vector<std::vector<std::string>> layers;
   layers.reserve(options.folders.size() + 1);
-  for (const std::string& folder : options.folders) layers.push_back(FindYamlFiles(folder));
+  for (const std::string& folder : options.folders) layers.push_back(FindExpectationFiles(folder));
   const std::vector<std::string>& files = layers.emplace_back(DistinctFiles(paths));
   if (files.empty()) throw InputError("there is no *.yaml or *.yml file in " + Join(paths, ", "));
 

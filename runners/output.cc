@@ -10,7 +10,7 @@
 #include "fixtures/support/text.h"
 #include "reports/console.h"
 #include "reports/stream.h"
-#include "reports/write.h"
+#include "runners/out_folder.h"
 
 namespace pmuvet {
 namespace {
@@ -35,8 +35,20 @@ ExitStatus Publish(const Results& results, const OutputOptions& output) {
   return Save(results, output);
 }
 
+HostResults UnreadableHost(const std::string& path, const std::exception& error) {
+  return {.name = path, .incomplete_because = {error.what()}};
+}
+
+ExitStatus PublishReadable(const Results& results, std::size_t unreadable,
+                           const OutputOptions& output) {
+  // The console has had their messages already.
+  const bool nothing_to_add = unreadable == results.hosts.size() && output.format == kConsoleFormat;
+  const ExitStatus status = nothing_to_add ? Save(results, output) : Publish(results, output);
+  return unreadable == 0 ? status : kExitBadInput;
+}
+
 ExitStatus Save(const Results& results, const OutputOptions& output) {
-  if (!output.folder.empty()) WriteReports(results, output.folder);
+  if (!output.folder.empty()) SaveReports(results, output.folder);
   if (OutputWasLost()) throw InputError("cannot write to standard output");
   return ExitStatusOf(results);
 }

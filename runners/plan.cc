@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 #include <stdexcept>
 
+#include "expectations/scope.h"
+#include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
@@ -46,23 +47,29 @@ class Orderer {
   }
 
  private:
-  void Place(const Check& check) {
-    if (placed_.contains(check.id)) return;
+  // Returns its place in the order.
+  std::size_t Place(const Check& declared) {
+    if (const auto placed = placed_.find(declared.id); placed != placed_.end())
+      return placed->second;
+    Check check = declared;
     if (!entered_.insert(check.id).second) throw std::logic_error(check.id + " comes after itself");
     for (const std::string& id : check.after) {
       const auto found = by_id_.find(id);
       if (found == by_id_.end() || found->second->kind > check.kind) {
         throw std::logic_error(check.id + " cannot come after " + id + ": unknown, or live");
       }
-      Place(*found->second);
+      const std::size_t earlier = Place(*found->second);
+      check.upstream.insert(order_[earlier].upstream.begin(), order_[earlier].upstream.end());
+      check.upstream.insert(id);
     }
-    placed_.insert(check.id);
-    order_.push_back(check);
+    placed_.emplace(check.id, order_.size());
+    order_.push_back(std::move(check));
+    return order_.size() - 1;
   }
 
   std::map<std::string, const Check*> by_id_;
   std::set<std::string> entered_;
-  std::set<std::string> placed_;
+  std::map<std::string, std::size_t> placed_;
   std::vector<Check> order_;
 };
 
@@ -80,13 +87,26 @@ std::set<int> ChosenCpus(const Snapshot& machine, const std::string& option) {
   return {listed->begin(), listed->end()};
 }
 
-// Where a live check runs. By default the last CPU, as the first takes most interrupts.
-std::vector<const Cpu*> LiveCpus(const CoreType& core, const std::set<int>& chosen) {
+// The CPUs that the host keeps for its own latency-bound work.
+std::set<int> ReservedCpus(const Snapshot& machine) {
+  std::set<int> reserved;
+  for (const char* list : {"isolated", "nohz_full"}) {
+    for (const int cpu : ListedCpus(machine, list)) reserved.insert(cpu);
+  }
+  return reserved;
+}
+
+// Where a live check runs. By default the last CPU that is not reserved, as the first takes most
+// interrupts.
+std::vector<const Cpu*> LiveCpus(const CoreType& core, const std::set<int>& chosen,
+                                 const std::set<int>& reserved) {
   std::vector<const Cpu*> cpus;
+  const Cpu* last = core.cpus.back();
   for (const Cpu* cpu : core.cpus) {
     if (chosen.contains(cpu->number)) cpus.push_back(cpu);
+    if (!reserved.contains(cpu->number)) last = cpu;
   }
-  if (cpus.empty()) cpus.push_back(core.cpus.back());
+  if (cpus.empty()) cpus.push_back(last);
   return cpus;
 }
 
@@ -113,11 +133,9 @@ const std::vector<Check>& AllChecks() {
   return checks;
 }
 
-bool Selection::Selects(const std::string& id) const {
-  const auto matches = [&](const std::string& pattern) { return MatchesGlob(pattern, id); };
-  return (only.empty() || std::ranges::any_of(only, matches)) &&
-         std::ranges::none_of(skip, matches);
-}
+bool Selection::Selects(const std::string& id) const { return Matches(only, id) && !Skips(id); }
+
+bool Selection::Skips(const std::string& id) const { return !skip.empty() && Matches(skip, id); }
 
 void Selection::Validate(const std::vector<Check>& checks, bool live) const {
   const auto validate = [&](const char* flag, const std::string& pattern, bool must_run) {
@@ -145,14 +163,23 @@ std::vector<Case> MakePlan(const std::vector<Check>& checks, const Snapshot& mac
     return check.arch() == machine.arch && (options.live || check.kind == Kind::kStatic) &&
            options.selection.Selects(check.id);
   };
-  // Prerequisites come earlier, so one pass from the end finds them all.
+  // Of the others, only those run that say whether a selected one can. A live one may have been
+  // skipped because it does harm.
   std::set<std::string_view> needed;
-  for (const Check& check : checks | std::views::reverse) {
+  for (const Check& check : checks) {
     if (selected(check)) needed.insert(check.id);
-    if (needed.contains(check.id)) needed.insert(check.after.begin(), check.after.end());
+  }
+  for (const Check& check : checks) {
+    if (check.unit.empty() || needed.contains(check.id)) continue;
+    if (check.kind == Kind::kLive && options.selection.Skips(check.id)) continue;
+    const auto needs_it = [&](const Check& later) {
+      return later.upstream.contains(check.id) && selected(later);
+    };
+    if (std::ranges::any_of(checks, needs_it)) needed.insert(check.id);
   }
 
   const std::set<int> chosen = ChosenCpus(machine, options.cpus);
+  const std::set<int> reserved = ReservedCpus(machine);
   std::vector<Case> plan;
   for (const Check& check : checks) {
     if (!needed.contains(check.id)) continue;
@@ -162,8 +189,8 @@ std::vector<Case> MakePlan(const std::vector<Check>& checks, const Snapshot& mac
         if (!whole_machine) plan.push_back({&check, &core, nullptr, selected(check)});
         continue;
       }
-      const auto cpus =
-          check.kind == Kind::kLive ? LiveCpus(core, chosen) : std::vector{core.cpus.front()};
+      const auto cpus = check.kind == Kind::kLive ? LiveCpus(core, chosen, reserved)
+                                                  : std::vector{core.cpus.front()};
       for (const Cpu* cpu : cpus) {
         plan.push_back({&check, &core, cpu, selected(check)});
         if (whole_machine) break;

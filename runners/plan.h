@@ -8,7 +8,8 @@
 
 namespace pmuvet {
 
-// All checks, each after its prerequisites, static ones first. Gates are spelled out in `after`.
+// All checks, each after those that it names, static ones first. Gates are spelled out in `after`,
+// and `upstream` is filled in.
 // Throws std::logic_error for a bad or repeated id, an unknown prerequisite or a cycle.
 std::vector<Check> InRunOrder(std::vector<Check> checks);
 
@@ -21,6 +22,7 @@ struct Selection {
   std::vector<std::string> skip;
 
   bool Selects(const std::string& id) const;
+  bool Skips(const std::string& id) const;
   // Throws InputError for a pattern that matches none of `checks`.
   void Validate(const std::vector<Check>& checks, bool live) const;
 };
@@ -30,7 +32,7 @@ struct Case {
   const Check* check;
   const CoreType* core;
   const Cpu* cpu;  // null if the machine shows no CPU of this type
-  bool selected;   // if not, it runs only as a prerequisite
+  bool selected;   // if not, it runs only to see whether a selected check can
 };
 
 struct PlanOptions {

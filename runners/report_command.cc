@@ -4,12 +4,15 @@
 #include <optional>
 #include <variant>
 
+#include "fixtures/machine/fields.h"
 #include "fixtures/machine/read.h"
 #include "fixtures/support/files.h"
+#include "fixtures/support/text.h"
 #include "reports/diff.h"
 #include "reports/json.h"
 #include "runners/capture_diff.h"
 #include "runners/journal.h"
+#include "runners/out_folder.h"
 #include "runners/output.h"
 
 namespace pmuvet {
@@ -17,18 +20,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kResultsName = "results.json";
-
 fs::path ResultsFileAt(const std::string& path) {
   std::error_code unreadable;  // reading it will say why
   return fs::is_directory(path, unreadable) ? fs::path(path) / kResultsName : fs::path(path);
+}
+
+// Whether another command has written its results over those of the run that left the journal.
+bool IsSuperseded(const HostResults& unfinished, const fs::path& file) {
+  try {
+    const Results saved = ReadResultsFile(file);
+    return !IsMark(saved) && (saved.hosts.size() != 1 || saved.hosts[0].name != unfinished.name ||
+                              saved.hosts[0].run.started != unfinished.run.started ||
+                              saved.hosts[0].run.rerun != unfinished.run.rerun);
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 // A run that died left only its plan in results.json; how far it came is in the journal beside it.
 std::optional<Results> ReadUnfinished(const fs::path& file) {
   if (file.filename() != kResultsName) return std::nullopt;
   std::optional<UnfinishedRun> run = ReadJournal(file.has_parent_path() ? file.parent_path() : ".");
-  if (!run) return std::nullopt;
+  if (!run || IsSuperseded(run->host, file)) return std::nullopt;
   return Results{{std::move(run->host)}};
 }
 
@@ -48,6 +61,12 @@ std::variant<Results, Snapshot> ReadResultsOrCapture(const std::string& path) {
   return ReadMachineText(std::move(bytes), file);
 }
 
+bool IsLostField(const std::string& key, const std::string& was, const std::string& is) {
+  const Field* field = FindField(key);
+  const std::optional<std::uint64_t> before = ParseNumber(was), after = ParseNumber(is);
+  return field != nullptr && before && after && IsLess(*field, *after, *before);
+}
+
 }  // namespace
 
 int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& output) {
@@ -65,13 +84,13 @@ int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& ou
       }
       PrintError(error);
       ++unreadable;
-      merged.hosts.push_back({.name = path, .incomplete_because = {error.what()}});
+      merged.hosts.push_back(UnreadableHost(path, error));
     }
   }
-  // With nothing to say, earlier reports in the folder stay as they are.
-  if (unreadable == paths.size()) return kExitBadInput;
-  const ExitStatus status = Publish(merged, output);
-  return unreadable == 0 ? status : kExitBadInput;
+  if (unreadable == paths.size() && !output.folder.empty()) {
+    MarkNotStarted(output.folder, "no input can be read");
+  }
+  return PublishReadable(merged, unreadable, output);
 }
 
 int DiffCommand(const std::string& before, const std::string& after, bool verbose) {
@@ -85,7 +104,8 @@ int DiffCommand(const std::string& before, const std::string& after, bool verbos
   if (std::holds_alternative<Snapshot>(one)) {
     return DiffCaptures(std::get<Snapshot>(one), std::get<Snapshot>(other));
   }
-  const std::vector<Change> changes = DiffResults(std::get<Results>(one), std::get<Results>(other));
+  const std::vector<Change> changes =
+      DiffResults(std::get<Results>(one), std::get<Results>(other), IsLostField);
   PrintChanges(changes, stdout, verbose ? Verbosity::kVerbose : Verbosity::kBrief);
   return HasRegression(changes) ? kExitMismatch : kExitConforms;
 }

@@ -12,6 +12,7 @@
 #include "reports/write.h"
 #include "runners/journal.h"
 #include "runners/live_run.h"
+#include "runners/out_folder.h"
 #include "runners/output.h"
 
 namespace pmuvet {
@@ -80,13 +81,13 @@ int Run(const RunOptions& options, const OutputOptions& output,
 }  // namespace
 
 int RunCommand(const RunOptions& options, const OutputOptions& output) {
-  return Run(options, output, std::nullopt);
+  return WithOutFolder(output.folder, [&] { return Run(options, output, std::nullopt); });
 }
 
 int ResumeCommand(OutputOptions output) {
   const std::optional<UnfinishedRun> earlier = ReadJournal(output.folder);
   if (!earlier) {
-    const std::string finished = output.folder + "/results.json";
+    const std::string finished = output.folder + "/" + kResultsName;
     if (!std::filesystem::exists(finished)) {
       throw InputError(output.folder, 0, "no run to resume: there is no journal.jsonl here");
     }

@@ -20,33 +20,26 @@ Result Unjudged(const Case& planned, Outcome outcome, std::string reason) {
   return result;
 }
 
-// A check that could not run for a reason of its own, such as no MSR device, has shown nothing
-// wrong. Unless it is a gate, those that come after it may still try.
-bool StandsInTheWay(const Check& check, const Result& result) {
-  const Outcome outcome = OutcomeBeforeWaivers(result);
-  return outcome == Outcome::kFail || outcome == Outcome::kError || !result.blocked_by.empty() ||
-         (outcome == Outcome::kBlocked && check.gate != Gate::kNone);
-}
-
-bool BearsOn(const Result& prerequisite, const Result& dependent) {
-  if (prerequisite.core == kAllCores || dependent.core == kAllCores) return true;
-  return prerequisite.core == dependent.core &&
-         (!prerequisite.cpu || prerequisite.cpu == dependent.cpu);
+bool BearsOn(const Result& earlier, const Result& later) {
+  if (earlier.core == kAllCores) return true;
+  if (earlier.cpu && later.cpu) return earlier.cpu == later.cpu;
+  return later.core == kAllCores || earlier.core == later.core;
 }
 
 Result Behind(const Result& obstacle, const Case& planned) {
-  const bool waived = obstacle.outcome == Outcome::kWaived;
-  Result result = Unjudged(planned, waived ? Outcome::kWaived : Outcome::kBlocked, obstacle.reason);
-  result.blocked_by = obstacle.blocked_by;
-  if (result.blocked_by.empty()) {
-    result.blocked_by = obstacle.id;
-    result.reason =
-        fmt::format("needs {} ({}: {})", obstacle.id, Name(obstacle.outcome), obstacle.reason);
-  }
+  Result result = Unjudged(
+      planned, Outcome::kBlocked,
+      fmt::format("needs {} ({}: {})", obstacle.id, Name(obstacle.outcome), obstacle.reason));
+  result.blocked_by = obstacle.id;
   return result;
 }
 
-void AttachKernelLog(std::vector<std::string> lines, Result& result) {
+bool HasUnexplainedTrouble(const Result& result) {
+  if (result.findings.empty()) return result.outcome == Outcome::kError;
+  return std::ranges::any_of(result.findings, &std::string::empty, &Finding::defect);
+}
+
+void AttachKernelLog(const std::vector<std::string>& lines, Result& result) {
   for (const std::string& warning : PmuWarnings(lines)) {
     if (result.outcome != Outcome::kFail) result.reason = "the kernel warned: " + warning;
     result.outcome = Outcome::kFail;
@@ -57,7 +50,7 @@ void AttachKernelLog(std::vector<std::string> lines, Result& result) {
                                .source = "/dev/kmsg",
                                .evidence = Name(Evidence::kDerived)});
   }
-  result.kernel_log = std::move(lines);
+  result.kernel_log = PmuLines(lines);
 }
 
 }  // namespace
@@ -91,10 +84,13 @@ void Session::Run(const Check& check) {
         result.rule = check.rule;
         result.remedy = check.remedy;
       }
-      if (cutoff_reason_.empty()) options_.excuses.Apply(result);
+      if (cutoff_reason_.empty()) {
+        options_.excuses.Apply(result);
+        if (HasUnexplainedTrouble(result)) result.follows = CauseOf(plan_[next_]);
+      }
     }
     if (cutoff_reason_.empty()) finished_ = next_ + 1;
-    if (StandsInTheWay(check, result)) obstacles_.emplace(check.id, &result);
+    if (!result.findings.empty() || StandsInTheWay(next_)) trouble_.push_back(next_);
     if (options_.after_case) options_.after_case(result, IsReported(next_), cutoff_reason_.empty());
   }
 }
@@ -107,30 +103,40 @@ Result Session::Decide(const Case& planned) {
     return Unjudged(planned, Outcome::kSkip, "the guest-no-pmu profile expects no PMU");
   }
   if (planned.cpu == nullptr) {
-    return Unjudged(planned, Outcome::kSkip, "no CPU of this core type is visible");
-  }
-  if (check.risky && !options_.risky) {
-    return Unjudged(planned, Outcome::kSkip, "may crash the machine, so runs only with --risky");
+    return options_.why_cores_are_hidden.empty()
+               ? Unjudged(planned, Outcome::kSkip, "no CPU of this core type is visible")
+               : Unjudged(planned, Outcome::kBlocked,
+                          fmt::format("no {} is visible: {}", planned.core->name,
+                                      options_.why_cores_are_hidden));
   }
 
   Result result = Unjudged(planned, Outcome::kError, "");
   Context context(subject_, *planned.core, *planned.cpu, result);
   const bool ready = context.MeetsNeeds(check);
   if (result.outcome == Outcome::kSkip) return result;
-  if (const Result* obstacle = Obstacle(planned)) return Behind(*obstacle, planned);
+  if (check.risky && !options_.risky) {
+    result = Unjudged(planned, Outcome::kSkip, "may crash the machine, so runs only with --risky");
+    result.unchecked = result.reason;
+    return result;
+  }
+  const std::vector<std::size_t> trouble = TroubleBefore(planned);
+  for (const std::size_t index : trouble) {
+    if (StandsInTheWay(index)) return Behind(results_[index], planned);
+  }
   if (!ready) return result;
-  if (check.kind == Kind::kLive) return Measure(planned);
+  if (check.kind == Kind::kLive) return Measure(planned, !trouble.empty());
   context.RunBody(check);
   return result;
 }
 
-Result Session::Measure(const Case& planned) {
+Result Session::Measure(const Case& planned, bool after_failure) {
   if (options_.before_measuring) options_.before_measuring(NotRun(planned));
   KernelLog log;
   const ChildReport report =
       RunInChild(planned.cpu->number, planned.check->deadline, options_.cutoff, [&] {
         Result result = Unjudged(planned, Outcome::kError, "");
-        Context(subject_, *planned.core, *planned.cpu, result).RunBody(*planned.check);
+        Context context(subject_, *planned.core, *planned.cpu, result, after_failure);
+        context.RunBody(*planned.check);
         return ToJson(result);
       });
   if (report.cut_off) {
@@ -147,27 +153,54 @@ Result Session::CutOff(const Case& planned) {
   return Unjudged(planned, Outcome::kError, "not run: " + cutoff_reason_);
 }
 
-// Of several, one that is not waived: a waiver of one cause must not hide another.
-const Result* Session::Obstacle(const Case& planned) const {
-  if (obstacles_.empty()) return nullptr;
-  const Result dependent = NotRun(planned);
-  const Result* waived = nullptr;
-  for (const std::string& id : planned.check->after) {
-    for (auto [entry, end] = obstacles_.equal_range(id); entry != end; ++entry) {
-      const Result* obstacle = entry->second;
-      if (!BearsOn(*obstacle, dependent)) continue;
-      if (obstacle->outcome != Outcome::kWaived) return obstacle;
-      if (waived == nullptr) waived = obstacle;
+// In run order.
+std::vector<std::size_t> Session::TroubleBefore(const Case& planned) const {
+  if (trouble_.empty()) return {};
+  const Result later = NotRun(planned);
+  std::vector<std::size_t> bearing;
+  for (const std::size_t index : trouble_) {
+    const Result& earlier = results_[index];
+    if (planned.check->upstream.contains(earlier.id) && BearsOn(earlier, later)) {
+      bearing.push_back(index);
     }
   }
-  return waived;
+  return bearing;
+}
+
+// A check that passed between the two shows that the earlier failure does not reach this far.
+std::string Session::CauseOf(const Case& planned) const {
+  const Check& check = *planned.check;
+  const Result later = NotRun(planned);
+  const auto is_contained = [&](const std::string& id) {
+    if (std::ranges::count(check.after, id) != 0) return false;
+    for (std::size_t between = 0; between < next_; ++between) {
+      const Result& result = results_[between];
+      if (result.outcome == Outcome::kPass && plan_[between].check->upstream.contains(id) &&
+          check.upstream.contains(result.id) && BearsOn(result, later)) {
+        return true;
+      }
+    }
+    return false;
+  };
+  for (const std::size_t index : TroubleBefore(planned)) {
+    const Result& earlier = results_[index];
+    if (!IsReported(index) || is_contained(earlier.id)) continue;
+    return earlier.follows.empty() ? earlier.id : earlier.follows;
+  }
+  return "";
+}
+
+// A check that could not run for a reason of its own, such as no MSR device, has shown nothing
+// wrong. Unless it is a gate, those that come after it may still try.
+bool Session::StandsInTheWay(std::size_t index) const {
+  const Result& result = results_[index];
+  return !result.unusable.empty() ||
+         (plan_[index].check->gate != Gate::kNone && result.blocked_by.empty() &&
+          OutcomeBeforeWaivers(result) == Outcome::kBlocked);
 }
 
 bool Session::IsReported(std::size_t index) const {
-  const Result& result = results_[index];
-  if (plan_[index].selected) return true;
-  return index < finished_ && result.blocked_by.empty() &&
-         StandsInTheWay(*plan_[index].check, result);
+  return plan_[index].selected || (index < finished_ && StandsInTheWay(index));
 }
 
 std::vector<Result> Session::Results() const {

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -15,6 +14,8 @@ namespace pmuvet {
 
 struct SessionOptions {
   bool risky = false;
+  // If a core type that shows no CPU may yet be in the machine, says why. Its cases are blocked.
+  std::string why_cores_are_hidden;
   Excuses excuses;
   Cutoff cutoff;
   // From the journal of a run that did not finish. These cases are not run again.
@@ -22,7 +23,7 @@ struct SessionOptions {
   // Called just before a live check touches the machine.
   std::function<void(const Result& planned)> before_measuring;
   // Called with the result of each case of the plan, in order. `reported` is false for a
-  // prerequisite that was not selected and stood in nobody's way; `final` is false after a cutoff.
+  // check that was not selected and stood in nobody's way; `final` is false after a cutoff.
   std::function<void(const Result& result, bool reported, bool final)> after_case;
 };
 
@@ -42,9 +43,11 @@ class Session {
 
  private:
   Result Decide(const Case& planned);
-  Result Measure(const Case& planned);
+  Result Measure(const Case& planned, bool after_failure);
   Result CutOff(const Case& planned);
-  const Result* Obstacle(const Case& planned) const;
+  std::vector<std::size_t> TroubleBefore(const Case& planned) const;
+  std::string CauseOf(const Case& planned) const;
+  bool StandsInTheWay(std::size_t index) const;
   bool IsReported(std::size_t index) const;
 
   const Subject& subject_;
@@ -52,8 +55,8 @@ class Session {
   SessionOptions options_;
   std::vector<Result> results_;  // parallel to plan_
   std::size_t next_ = 0;
-  std::size_t finished_ = 0;                             // the cases before any cutoff
-  std::multimap<std::string, const Result*> obstacles_;  // results that block, by check id
+  std::size_t finished_ = 0;          // the cases before any cutoff
+  std::vector<std::size_t> trouble_;  // the cases with a finding, and those that block
   std::string cutoff_reason_;
 };
 

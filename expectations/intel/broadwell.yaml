@@ -5,6 +5,14 @@ evidence: {cpuid: captured, other: derived}
 cores:
   p_core:
     extends: broadwell
+    perfmon:
+      count_error:
+        bound: 4
+        gross: 20
+        evidence: provisional
+        because: Intel's event list flags BDM61 on retired instructions, and gives no size.
+    pebs:
+      branch_event: {value: 0x20c4, because: "taken branches, as erratum BDW98 bears on 0x04c4"}
     cases:
       - when: {models: [0x3d]}
         because: MSR 0x345 is known from a Core i7-5600U

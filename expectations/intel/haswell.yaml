@@ -5,3 +5,9 @@ evidence: {cpuid: captured, other: derived}
 cores:
   p_core:
     extends: haswell
+    perfmon:
+      count_error:
+        bound: 4
+        gross: 20
+        evidence: provisional
+        because: Intel's event list flags HSD11, HSD140 and HSD143 on retired instructions, and gives no size.

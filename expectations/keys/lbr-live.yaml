@@ -52,3 +52,28 @@ keys:
       because: >-
         An event may be logged one record late, which leaves the mean as it is, and an interrupt
         adds a branch.
+  lbr.overwritten_stacks:
+    type: tolerance
+    about: Share of user-mode samples whose stack may hold no user-mode branch
+    default:
+      bound: 0.5
+      gross: 0.9
+      because: >-
+        A sample that comes just after another interrupt holds that one's branches. Without the
+        freeze, every stack is the handler's.
+  lbr.user_stack_shortfall:
+    type: tolerance
+    about: Share of the depth that the fullest user-only stack of a loop of system calls may lack
+    default:
+      bound: 0.75
+      gross: 0.85
+      because: >-
+        Every other record is a return from the kernel, which the driver may drop. If the kernel's
+        own branches were recorded too, there would be dozens of them to each one of the loop.
+  lbr.empty_kernel_stacks:
+    type: tolerance
+    about: Share of kernel-only stacks that may be empty
+    default:
+      bound: 0.5
+      gross: 0.9
+      because: Each should hold the way out of the interrupt before it, unless a switch wiped it.

@@ -4,18 +4,22 @@ evidence: derived
 keys:
   pebs.branch_event:
     type: hex
-    about: The precise event for all retired branches, as umask and event
+    about: A precise event for retired branches, which counts at least the taken ones, as umask and event
     default: 0x00c4
   pebs.memory_events:
     type: flag
     about: Events 0x81d0 and 0x82d0 sample all loads and all stores precisely
+    default: true
+  pebs.data_addresses:
+    type: flag
+    about: The records of events 0x81d0 and 0x82d0 hold the data address, from format 2 on
     default: true
   pebs.least_period:
     type: number
     about: The shortest period that the driver accepts at the highest precise_ip
   pebs.precise_distribution:
     type: flag
-    about: At precise_ip 3, a general counter takes its record on the very event that overflows it
+    about: At precise_ip 3, the branch event takes its record on the very event that overflows it
     default: false
   pebs.load_latency_helper:
     type: flag
@@ -41,6 +45,22 @@ keys:
       because: >-
         The code around the loop raises the event too, and a counter that is armed as the kernel is
         entered takes its record there. A user-only recording from Comet Lake has five such samples.
+  pebs.switch_loss:
+    type: tolerance
+    about: Share of an event's records that context switches may excuse, one each
+    default:
+      bound: 0.05
+      gross: 0.5
+      evidence: provisional
+      because: A switch drops a record only while one is due, which is a few events in each period.
+  pebs.foreign_branches:
+    type: tolerance
+    about: Share of a batch's records whose newest branch may lie outside the sampled loop
+    default:
+      bound: 0.5
+      gross: 0.9
+      evidence: provisional
+      because: After an interrupt or a deep sleep, the newest entry may be another or none.
   pebs.silent_loss:
     type: tolerance
     about: Share of format 1 and 2 records that may vanish while several precise events run

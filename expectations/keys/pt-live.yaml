@@ -2,6 +2,10 @@
 format: 1
 evidence: provisional
 keys:
+  pt.idle_thresholds:
+    type: hex
+    about: Bitmap of cycle thresholds that are enumerated, and may act as no threshold
+    default: 0
   pt.crystal_error:
     type: tolerance
     about: Crystal ticks by which two TMA packets may disagree with their TSC packets
@@ -44,10 +48,26 @@ keys:
         PSB. If the threshold is far too long, nearly all are late.
   pt.psb_gap_error:
     type: tolerance
-    about: Doublings by which the distance between PSBs may miss its period
+    about: Doublings by which the mean distance between PSBs may fall short of its period
     default:
       bound: 0.5
       gross: 0.9
+      because: The manual promises only an average. The next period is one doubling away.
+  pt.psb_lateness:
+    type: tolerance
+    about: Doublings by which the mean distance between PSBs may exceed its period
+    default:
+      bound: 0.6
+      gross: 2.6
       because: >-
-        A recorded Skylake is up to 600 bytes late, which is 0.4 doublings of the shortest period.
-        The next period is one doubling away.
+        A recorded Skylake sends one PSB 912 bytes late, which is 0.53 doublings of the shortest
+        period. Some later parts are said to send them up to four times too seldom.
+  pt.wakeup_span:
+    type: tolerance
+    about: Watermarks that one AUX record may span
+    default:
+      bound: 3
+      gross: 5
+      because: >-
+        The interrupt comes at the end of a region, which is at most one watermark late, and it
+        skids. Without it, one record holds all six watermarks of the trace.

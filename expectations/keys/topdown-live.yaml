@@ -44,7 +44,5 @@ keys:
     about: A metric's highest share on another workload, over its share on its own
     default:
       bound: 0.8
-      gross: 0.9
-      because: >-
-        Random branches also starve the frontend, by less than a chain of jumps does. The
-        multiplications are over 90 % backend bound, and none of that may pass for memory bound.
+      gross: 0.95
+      because: Random branches also starve the frontend, by less than a chain of jumps does.

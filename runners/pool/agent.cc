@@ -20,9 +20,6 @@ class Unpacked {
   Unpacked(const Job& job, const fs::path& folder) : folder_(folder / "files") {
     if (!fs::create_directory(folder_)) throw InputError(folder_, 0, "is in the way");
     fs::current_path(folder_);
-    for (const std::string& path : job.options.library.folders) {
-      if (!job.files.contains(path)) MakeFolder(path);
-    }
     for (const auto& [path, contents] : job.files) {
       MakeFolder((folder_ / path).parent_path());
       ReplaceFile(path, contents);

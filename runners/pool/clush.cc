@@ -173,8 +173,9 @@ std::map<std::string, Ending> Clush(const Errand& errand, const Cutoff& cutoff) 
 
   Listener listener(errand);
   const bool succeeded = cutoff.Reason().empty() &&
-                         RunClusterShell(command, errand.input, cutoff,
-                                         [&](std::string_view line) { listener.Hear(line); });
+                         RunClusterShell(
+                             command, errand.input, cutoff,
+                             [&](std::string_view line) { listener.Hear(line); }, errand.meanwhile);
   return listener.End(succeeded, cutoff.Reason());
 }
 

@@ -31,6 +31,7 @@ struct Errand {
   int seconds = 0;  // that each host is given
   // True if it has a use for the line. The others explain what went wrong.
   std::function<bool(const std::string& host, std::string_view line)> take;
+  std::function<void()> meanwhile;  // called a few times a second at least
 };
 
 struct Ending {

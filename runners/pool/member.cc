@@ -40,8 +40,8 @@ bool Member::Receive(std::string_view line) {
   return true;
 }
 
-HostResults Member::TakeResults() {
-  HostResults host = results_ ? std::move(*results_) : WhatItReached(journal_, name_);
+HostResults Member::Results() const {
+  HostResults host = results_ ? *results_ : WhatItReached(journal_, name_);
   host.name = name_;
   if (!results_) {
     const char* stage = journal_.empty() ? "the host was not checked: " : "the host was lost: ";

@@ -23,7 +23,7 @@ class Member {
   bool finished() const { return results_.has_value(); }
 
   // Its results; or an error that says why there are none, with those that its journal holds.
-  HostResults TakeResults();
+  HostResults Results() const;
 
  private:
   std::string name_;

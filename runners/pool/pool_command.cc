@@ -7,10 +7,12 @@
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "reports/console.h"
+#include "runners/out_folder.h"
 #include "runners/output.h"
 #include "runners/pool/agent.h"
 #include "runners/pool/binaries.h"
 #include "runners/pool/clush.h"
+#include "runners/pool/clush_options.h"
 #include "runners/pool/inventory.h"
 #include "runners/pool/job.h"
 #include "runners/pool/member.h"
@@ -58,8 +60,12 @@ struct Batch {
 
 class Pool {
  public:
-  Pool(const PoolOptions& options, Inventory inventory, std::vector<std::string> hosts)
-      : options_(options), inventory_(std::move(inventory)), hosts_(std::move(hosts)) {
+  Pool(const PoolOptions& options, Inventory inventory, std::vector<std::string> hosts,
+       const OutputOptions& output)
+      : options_(options),
+        output_(output),
+        inventory_(std::move(inventory)),
+        hosts_(std::move(hosts)) {
     for (const std::string& host : hosts_) members_.emplace(host, host);
   }
 
@@ -70,17 +76,20 @@ class Pool {
         // clush's time for each host grows with the square of its input's size.
         RunAgents(batch, Gzip(AppendJob(ReadBinaryFor(batch.architecture), job)));
       } catch (const InputError& error) {
-        for (const std::string& host : batch.hosts) members_.at(host).Lose(error.what());
+        for (const std::string& host : batch.hosts) Lose(host, error.what());
       }
     }
     progress_.Clear();
   }
 
-  Results TakeResults() {
+  Results SoFar() const {
     Results results;
     for (const std::string& name : hosts_) {
-      HostResults& host = results.hosts.emplace_back(members_.at(name).TakeResults());
+      HostResults& host = results.hosts.emplace_back(members_.at(name).Results());
       host.run.rerun = RerunWords(name);
+      if (!std::ranges::all_of(options_.clush_options, IsSafeToRepeat)) {
+        host.notes.emplace_back("the rerun commands lack a --clush-option that may be private");
+      }
       if (const auto entry = inventory_.find(name); entry != inventory_.end()) {
         HoldAgainstInventory(entry->second, host);
       } else if (!options_.inventory.empty()) {
@@ -93,6 +102,24 @@ class Pool {
  private:
   // For ssh to connect and the binary to travel, beyond the run's own time.
   int GraceSeconds() const { return std::clamp(options_.run.timeout_seconds, 10, 120); }
+
+  void Lose(const std::string& host, const std::string& why) {
+    members_.at(host).Lose(WithoutPrivateOptions(why, options_.clush_options));
+  }
+
+  // So that a pool that is killed keeps the hosts that had finished. The reports of a large pool
+  // take seconds to write, so this gets a tenth of the time at most.
+  void SaveIfDue() {
+    const auto start = Cutoff::Clock::now();
+    if (!unsaved_ || output_.folder.empty() || start < next_save_) return;
+    unsaved_ = false;
+    try {
+      SaveReports(SoFar(), output_.folder);
+    } catch (const InputError&) {
+      unsaved_ = true;  // the last save reports it, and the hosts go on meanwhile
+    }
+    next_save_ = start + 10 * (Cutoff::Clock::now() - start);
+  }
 
   std::string ProfileOf(const std::string& host) const {
     const auto entry = inventory_.find(host);
@@ -108,7 +135,7 @@ class Pool {
       if (IsPlainHostName(host)) {
         errand.hosts.push_back(host);
       } else {
-        members_.at(host).Lose("a host's name may hold only letters, digits and . _ - : @");
+        Lose(host, "a host's name may hold only letters, digits and . _ - : @");
       }
     }
     if (errand.hosts.empty()) return {};
@@ -120,7 +147,7 @@ class Pool {
       return true;
     };
     progress_.Start("reaching the hosts", "", 0, hosts_.size());
-    for (const auto& [host, ending] : Clush(errand, cutoff_)) members_.at(host).Lose(ending.why);
+    for (const auto& [host, ending] : Clush(errand, cutoff_)) Lose(host, ending.why);
 
     std::vector<Batch> batches;
     for (const auto& [name, answer] : answers) {
@@ -149,15 +176,17 @@ class Pool {
       Member& member = members_.at(host);
       if (member.finished() || !member.Receive(line)) return false;
       if (member.finished()) progress_.Start("checked " + host, "", done_++, hosts_.size());
+      unsaved_ |= member.finished();
       return true;
     };
+    errand.meanwhile = [this] { SaveIfDue(); };
     progress_.Start("checking the " + batch.architecture + " hosts", "", done_, hosts_.size());
     for (const auto& [host, ending] : Clush(errand, cutoff_)) {
-      members_.at(host).Lose(ending.status == kCannotExecute
-                                 ? fmt::format("programs cannot run from {}; name another folder "
-                                               "with --remote-dir ({})",
-                                               options_.remote_folder, ending.why)
-                                 : ending.why);
+      Lose(host, ending.status == kCannotExecute
+                     ? fmt::format("programs cannot run from {}; name another folder "
+                                   "with --remote-dir ({})",
+                                   options_.remote_folder, ending.why)
+                     : ending.why);
     }
   }
 
@@ -169,19 +198,22 @@ class Pool {
       words.insert(words.end(), {"--remote-dir", options_.remote_folder});
     }
     for (const std::string& option : options_.clush_options) {
-      words.push_back("--clush-option=" + option);
+      if (IsSafeToRepeat(option)) words.push_back("--clush-option=" + option);
     }
     for (std::string& flag : ToFlags(options_.run)) words.push_back(std::move(flag));
     return words;
   }
 
   const PoolOptions& options_;
+  const OutputOptions& output_;
   Inventory inventory_;
   std::vector<std::string> hosts_;
   std::map<std::string, Member> members_;
   Cutoff cutoff_;
   Progress progress_;
   std::size_t done_ = 0;
+  bool unsaved_ = false;
+  Cutoff::Clock::time_point next_save_;
 };
 
 std::vector<std::string> ChooseHosts(const PoolOptions& options, const Inventory& inventory) {
@@ -195,9 +227,7 @@ std::vector<std::string> ChooseHosts(const PoolOptions& options, const Inventory
   return hosts;
 }
 
-}  // namespace
-
-int PoolCommand(const PoolOptions& options, const OutputOptions& output) {
+int CheckPool(const PoolOptions& options, const OutputOptions& output) {
   // A mistake in the lab's files is found once, here, and not by every host.
   const Standard standard(options.run, true);
   Job job = MakeJob(options.run);
@@ -206,11 +236,17 @@ int PoolCommand(const PoolOptions& options, const OutputOptions& output) {
   std::vector<std::string> hosts = ChooseHosts(options, inventory);
 
   Cutoff::CatchSignals();
-  Pool pool(options, std::move(inventory), std::move(hosts));
-  // A pool that is killed must not leave an earlier one's reports behind as its own.
-  Save(pool.TakeResults(), output);
+  Pool pool(options, std::move(inventory), std::move(hosts), output);
+  // A pool that is killed still names the hosts that it did not reach.
+  Save(pool.SoFar(), output);
   pool.Check(std::move(job));
-  return Publish(pool.TakeResults(), output);
+  return Publish(pool.SoFar(), output);
+}
+
+}  // namespace
+
+int PoolCommand(const PoolOptions& options, const OutputOptions& output) {
+  return WithOutFolder(output.folder, [&] { return CheckPool(options, output); });
 }
 
 }  // namespace pmuvet

@@ -67,10 +67,12 @@ bool Await(pid_t child, const std::string& if_not_installed) {
 
 // Ends with the program, as an ssh that stays to share its connection may keep the pipe open.
 void ReadLines(pid_t child, int pipe, const Cutoff& cutoff,
-               const std::function<void(std::string_view)>& on_line) {
+               const std::function<void(std::string_view)>& on_line,
+               const std::function<void()>& on_wake) {
   std::string partial;
   std::array<char, 1 << 16> block;
   while (cutoff.Reason().empty()) {
+    if (on_wake) on_wake();
     siginfo_t ended{};
     waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT);
     pollfd readable{pipe, POLLIN, 0};
@@ -93,7 +95,8 @@ void ReadLines(pid_t child, int pipe, const Cutoff& cutoff,
 }  // namespace
 
 bool RunClusterShell(std::vector<std::string> command, std::string_view input, const Cutoff& cutoff,
-                     const std::function<void(std::string_view line)>& on_line) {
+                     const std::function<void(std::string_view line)>& on_line,
+                     const std::function<void()>& on_wake) {
   const UniqueFd file = FileInMemory(input);
   std::array<int, 2> ends{};
   Require(pipe2(ends.data(), O_CLOEXEC) == 0, "pipe");
@@ -102,7 +105,7 @@ bool RunClusterShell(std::vector<std::string> command, std::string_view input, c
   const pid_t child = Start(command, file.get(), writing.get());
   writing.Close();
 
-  ReadLines(child, reading.get(), cutoff, on_line);
+  ReadLines(child, reading.get(), cutoff, on_line, on_wake);
   if (!cutoff.Reason().empty()) kill(-child, SIGKILL);
   return Await(child, "pool needs ClusterShell's " + command[0] + ": install clustershell");
 }

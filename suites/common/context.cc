@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fixtures/machine/identity.h"
+#include "suites/common/dead_counters.h"
 
 namespace pmuvet {
 namespace {
@@ -106,6 +107,8 @@ void Context::RunBody(const Check& check) {
   const auto attempt_body = [&](int attempt) {
     attempt_ = attempt;
     try {
+      std::vector<perf::Event> on_dead_counters;
+      if (after_failure_ && !check.judges_counters) on_dead_counters = OccupyDeadCounters(*this);
       check.body(*this);
     } catch (const Fatal& fatal) {
       Report({fatal.finding()});
@@ -133,6 +136,12 @@ void Context::Settle(const Check& check, const Stop& ending) {
     return;
   }
 
+  if (unusable_ && !std::ranges::all_of(findings, &Finding::unconfirmed))
+    result_.unusable = check.unit;
+  if (ending.outcome() == Outcome::kBlocked || ending.outcome() == Outcome::kError) {
+    Record(kEndedEarly, Name(ending.outcome()));
+    LeaveUnchecked(ending.what());
+  }
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return !finding.unconfirmed; });
   if (result_.reason.empty()) result_.reason = SumUp(findings);
@@ -142,7 +151,7 @@ void Context::Settle(const Check& check, const Stop& ending) {
     result_.reason = "missed a bound that is unconfirmed on real parts: " + result_.reason;
   }
   if (findings.size() > kMostFindings) {
-    Record("findings_left_out", findings.size() - kMostFindings);
+    Record(kFindingsLeftOut, findings.size() - kMostFindings);
     findings.resize(kMostFindings);
   }
   const bool virtualized = Identify(cpu_).hypervisor;

@@ -37,14 +37,17 @@ class Context {
  public:
   static constexpr int kAttempts = 6;
 
-  Context(const Subject& subject, const CoreType& core, const Cpu& cpu, Result& result)
-      : subject_(subject), core_(core), cpu_(cpu), result_(result) {}
+  Context(const Subject& subject, const CoreType& core, const Cpu& cpu, Result& result,
+          bool after_failure = false)
+      : subject_(subject), core_(core), cpu_(cpu), result_(result), after_failure_(after_failure) {}
 
   const Snapshot& machine() const { return subject_.machine; }
   const Match& match() const { return subject_.match; }
   Profile profile() const { return subject_.profile; }
   const Snapshot* host() const { return subject_.host; }
   bool long_run() const { return subject_.long_run; }
+  // Whether a check that this one comes after has failed. Only then may it avoid a bad counter.
+  bool after_failure() const { return after_failure_; }
   // For a check of the whole machine, these are its first visible core type and that type's CPU.
   const CoreType& core() const { return core_; }
   const Cpu& cpu() const { return cpu_; }
@@ -67,6 +70,11 @@ class Context {
     return Expect(want == got,
                   {std::move(what), fmt::format("{}", want), fmt::format("{}", got), layer});
   }
+
+  // Any finding shows that the check's `unit` is missing or dead, so all that needs it is blocked.
+  void ReportUnusable() { unusable_ = true; }
+  // Has the summary say what the check left out, and why.
+  void LeaveUnchecked(std::string what) { result_.unchecked = std::move(what); }
 
   // Keeps a measurement in the results, on a pass too.
   template <typename T>
@@ -104,6 +112,8 @@ class Context {
   const CoreType& core_;
   const Cpu& cpu_;
   Result& result_;
+  bool after_failure_;
+  bool unusable_ = false;
   int attempt_ = 0;
   int disturbances_ = 0;
   bool judged_ = false;

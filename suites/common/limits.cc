@@ -172,19 +172,24 @@ HostComparison CompareWithHost(const CpuList& guests, const CpuList& hosts,
       if (!value.known()) host_gap = value;
     }
     Offenders offenders;
+    bool compared = false, unseen = false;
     for (const Cpu* guest : guests) {
       const Probed<std::uint64_t> value = Read(*guest, *field);
       if (!value.known()) {
         note("the guest", value);
+        unseen |= !value.absent();
       } else if (limits.empty()) {
         // Behind a gate that the host has clear, the gate is the finding.
         if (host_gap) note("the host", *host_gap);
+        unseen |= host_gap && !host_gap->absent() && (*value != 0 || IsLess(*field, 1, 0));
       } else {
+        compared = true;
         ++result.compared;
         if (WithinLimits(*guest, *field, *value, limits)) continue;
         offenders.Add(*guest, Format(*field, *value));
       }
     }
+    if (unseen && !compared) result.not_compared.emplace_back(field->name);
     if (offenders.empty()) continue;
     result.findings.push_back(
         offenders.ToFinding(*field, DescribeLimits(*field, limits), Layer::kHypervisor));

@@ -26,6 +26,8 @@ struct HostComparison {
   Findings findings;
   int compared = 0;
   std::optional<Gap> unreadable;  // a CPUID leaf that either side should have shown
+  // Fields in which the guest may claim something, and that one of the two inputs does not show.
+  std::vector<std::string> not_compared;
 };
 
 // What `guests` claim beyond all of the host's CPUs: a guest may be pinned to one type of core.

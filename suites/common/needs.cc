@@ -74,6 +74,15 @@ Need KernelLog() {
 Need KernelCounting() { return Privilege("measuring the kernel", 1); }
 Need CpuWide() { return Privilege("measuring a whole CPU", 0); }
 
+Need LongRun() {
+  return {"--long", [](Context& check) {
+            if (check.long_run()) return;
+            constexpr const char* kWhy = "counts past 2^32 only with --long";
+            check.LeaveUnchecked(kWhy);
+            Skip(kWhy);
+          }};
+}
+
 Need Pt() { return Having(Feature::kPt); }
 Need Lbr() { return Having(Feature::kLbr); }
 Need ArchLbr() { return Having(Feature::kArchLbr); }

@@ -21,6 +21,9 @@ Need KernelLog();
 Need KernelCounting();
 Need CpuWide();
 
+// Skips without --long, and has the summary say so.
+Need LongRun();
+
 // These skip where the feature does not apply. On metal the model's file decides, so a check must
 // also come after its area's `driver.bound`: then a missing feature is one failure, which blocks
 // it. In a guest, and on an unknown model, what the machine advertises decides.

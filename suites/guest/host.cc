@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "fixtures/support/text.h"
 #include "suites/common/limits.h"
 #include "suites/common/needs.h"
 
@@ -30,6 +31,13 @@ void HoldAgainstHost(Context& check, std::initializer_list<const char*> areas) {
   for (Finding& finding : comparison.findings) finding.source = "the host, " + check.host()->host;
   check.Report(std::move(comparison.findings));
   if (comparison.unreadable) Block(comparison.unreadable->why);
+  if (!comparison.not_compared.empty()) {
+    const std::string why = Join(comparison.not_compared, ", ") +
+                            " could not be compared: capture both the guest and the host, as root "
+                            "and with the msr module";
+    check.LeaveUnchecked(why);
+    Skip(why);
+  }
   if (comparison.compared == 0) Skip("the two inputs show none of these fields in common");
 }
 

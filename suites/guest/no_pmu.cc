@@ -32,6 +32,7 @@ PMUVET_CHECK(.id = "guest.no_pmu.cpuid",
     std::uint64_t shown = 0;
     for (const Cpu& cpu : check.machine().cpus) {
       if (ValueOf(cpu, *field) == 0) continue;
+      if (field == &"perfmon.version"_field && !Known(HasPmu(cpu))) continue;
       shown = ValueOf(cpu, *field);
       showing.push_back(cpu.number);
     }
@@ -45,6 +46,9 @@ PMUVET_CHECK(.id = "guest.no_pmu.sysfs", .rule = "A guest without a PMU has no c
              .source = "arch/x86/events/core.c:init_hw_perf_events", .remedy = kRemedy,
              .scope = Scope::kMachine, .needs = {Declared(), needs::System()},
              .after = {"guest.no_pmu.cpuid"}, .without_pmu = true) {
+  if (IsSet(check.cpu(), "perfmon.version"_field) && !Known(HasPmu(check.cpu()))) {
+    Skip("the kernel registers a PMU even if CPUID marks every event as absent");
+  }
   const std::string name = CorePmuName(check.system(), check.cpu().number);
   check.ExpectEq("perfmon.core_pmu", std::string("none"), name.empty() ? "none" : name,
                  Layer::kHypervisor);

@@ -113,9 +113,11 @@ PMUVET_CHECK(.id = "lbr.driver.bound",
                  "the LBR if one of its MSRs does not keep a value.",
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Lbr()},
              .after = {"perfmon.driver.knows_model", "lbr.caps.match_model", "lbr.msrs.match_model",
-                       "lbr.cpus.agree", "lbr.leaf.complete"}) {
+                       "lbr.cpus.agree", "lbr.leaf.complete"},
+             .unit = "the LBR") {
   const Probed<std::string> file = check.core_pmu().Read("caps/branches");
   if (file.absent()) {
+    check.ReportUnusable();
     const Layer layer = Identify(check.cpu()).hypervisor ? Layer::kHypervisor : Layer::kKernel;
     return check.Report(
         {NotDriven(check, Feature::kLbr, {"caps/branches", "a depth", "no such file", layer})});

@@ -54,9 +54,11 @@ PMUVET_CHECK(.id = "lbr.flow.edges",
                  "Every taken branch of a known loop is recorded with its source and target, "
                  "and nothing else is.",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.open.filters", "perfmon.sample.overflow"}) {
+             .needs = {needs::Lbr()}, .after = {"lbr.open.filters", "perfmon.sample.overflow"},
+             .unit = "the LBR") {
   const Samples samples = RecordNearTour(check, kAny | kUser);
   check.Record("records", RecordsOf(samples).size());
+  if (RecordsOf(samples).empty()) check.ReportUnusable();
   check.Report(JudgeEdges(samples, tours::All().near, kAny | kUser, CapabilitiesOf(check)));
 }
 
@@ -88,7 +90,8 @@ PMUVET_CHECK(.id = "lbr.stack.frozen",
              .remedy = "Stacks that include the kernel will show only the interrupt's handler.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::KernelCounting()},
              .after = {"lbr.flow.edges"}) {
-  check.Report(JudgeFreeze(RecordNearTour(check, kAny | kUser | kKernel)));
+  check.Report(JudgeFreeze(RecordNearTour(check, kAny | kUser | kKernel),
+                           check.tolerance("lbr.overwritten_stacks")));
 }
 
 PMUVET_CHECK(.id = "lbr.filter.near",
@@ -177,7 +180,7 @@ PMUVET_CHECK(.id = "lbr.filter.control",
                  "If lbr.filter.near fails too, the kernel sets the filter wrongly. If not, the "
                  "register does not read as it was written.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::Msrs()},
-             .after = {"lbr.open.call_stack", "lbr.flow.edges"}) {
+             .after = {"lbr.open.call_stack", "lbr.open.filters"}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const std::uint32_t msr = lbr.architectural() ? 0x14ce : 0x1c8;
   std::vector<Filter> filters(kKindFilters.begin(), kKindFilters.end());

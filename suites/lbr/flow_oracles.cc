@@ -31,6 +31,10 @@ std::string Locate(const Tour& tour, const Branch& record) {
   return lbr::Locate(tour, record.from) + " -> " + lbr::Locate(tour, record.to);
 }
 
+double Share(std::size_t part, std::size_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
 std::string InStacks(std::size_t count, const Samples& samples) {
   return fmt::format("{} in {} stacks", count, samples.size());
 }
@@ -177,7 +181,7 @@ Findings JudgeLinks(const Links& links, const Tour& tour, const Tolerance& broke
   return findings;
 }
 
-Findings JudgeFreeze(const Samples& samples) {
+Findings JudgeFreeze(const Samples& samples, const Tolerance& overwritten_share) {
   const auto is_user = [](const Branch& record) {
     return !IsPadding(record) && !IsKernelAddress(record.to);
   };
@@ -187,10 +191,14 @@ Findings JudgeFreeze(const Samples& samples) {
     ++in_user_mode;
     overwritten += std::ranges::none_of(sample.branches, is_user);
   }
-  if (2 * overwritten <= in_user_mode) return {};
-  return {{"user-mode samples without a user-mode branch", "a minority",
-           fmt::format("{} of {}", overwritten, in_user_mode), Layer::kSilicon,
-           "the interrupt's handler overwrote them: DEBUGCTL's FREEZE_LBRS_ON_PMI has no effect"}};
+  Findings findings;
+  overwritten_share.Hold(
+      Share(overwritten, in_user_mode),
+      {"user-mode samples without a user-mode branch", "a minority",
+       fmt::format("{} of {}", overwritten, in_user_mode), Layer::kSilicon,
+       "the interrupt's handler overwrote them: DEBUGCTL's FREEZE_LBRS_ON_PMI has no effect"},
+      findings);
+  return findings;
 }
 
 Findings JudgeCrowding(const Samples& samples, const Tour& tour, Filter filter,
@@ -233,27 +241,33 @@ Findings JudgeNoKernelAddresses(const Samples& samples) {
   return findings;
 }
 
-// Every other record is a return from the kernel, which the driver may drop. If the kernel's own
-// branches were recorded too, there would be dozens of them to each one of the loop.
-Findings JudgeUserFilter(const Samples& of_system_calls, std::size_t depth) {
+Findings JudgeUserFilter(const Samples& of_system_calls, std::size_t depth,
+                         const Tolerance& shortfall) {
   const std::size_t fullest = FullestStack(of_system_calls);
-  if (4 * fullest >= depth) return {};
-  return {{"records in the fullest user-only stack", fmt::format("at least {}", depth / 4),
-           std::to_string(fullest), Layer::kSilicon,
-           "in a loop of system calls: the hardware records the kernel's branches too"}};
+  Findings findings;
+  shortfall.Hold(1 - Share(fullest, depth),
+                 {"records in the fullest user-only stack",
+                  fmt::format("at least {:g}", (1 - shortfall.bound) * static_cast<double>(depth)),
+                  std::to_string(fullest), Layer::kSilicon,
+                  "in a loop of system calls: the hardware records the kernel's branches too"},
+                 findings);
+  return findings;
 }
 
-Findings JudgeKernelFilter(const Samples& samples) {
+Findings JudgeKernelFilter(const Samples& samples, const Tolerance& empty_share) {
   const std::size_t user =
       CountRecords(samples, [](const Branch& record) { return !IsKernelAddress(record.to); });
   if (user != 0) {
     return {{"user targets in kernel-only stacks", "0", InStacks(user, samples), Layer::kKernel}};
   }
-  // Each stack should hold the way out of the interrupt before it.
   const auto empty = std::ranges::count(samples, std::size_t{0}, Held);
-  if (2 * static_cast<std::size_t>(empty) <= samples.size()) return {};
-  return {{"empty kernel-only stacks", "a minority", fmt::format("{} of {}", empty, samples.size()),
-           Layer::kSilicon, "the hardware records no kernel branches, or user ones over them"}};
+  Findings findings;
+  empty_share.Hold(
+      Share(empty, samples.size()),
+      {"empty kernel-only stacks", "a minority", fmt::format("{} of {}", empty, samples.size()),
+       Layer::kSilicon, "the hardware records no kernel branches, or user ones over them"},
+      findings);
+  return findings;
 }
 
 Findings JudgeKernelEntry(const Samples& samples, const Edge& call) {

@@ -146,8 +146,7 @@ Need NoLbr() {
 
 PMUVET_CHECK(.id = "lbr.open.absent",
              .rule = "A PMU that has no LBR refuses branch stacks, and does not give empty ones.",
-             .source = kSetup, .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {NoLbr()},
-             .after = {"lbr.driver.bound"}) {
+             .source = kSetup, .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {NoLbr()}) {
   ExpectAnswers(check, CasesWithoutLbr());
 }
 

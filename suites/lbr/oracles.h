@@ -44,7 +44,7 @@ Links CountLinks(const Samples& samples, const tours::Tour& tour);
 Findings JudgeLinks(const Links& links, const tours::Tour& tour, const Tolerance& broken_share);
 
 // Of stacks at both levels: a sample in user mode shows user branches, and not the PMI's handler.
-Findings JudgeFreeze(const Samples& samples);
+Findings JudgeFreeze(const Samples& samples, const Tolerance& overwritten_share);
 
 // Where the hardware can filter exactly, the kernel has nothing to drop, and stacks are full.
 Findings JudgeCrowding(const Samples& samples, const tours::Tour& tour, Filter filter,
@@ -54,9 +54,10 @@ std::string NameIntruders(double unflooded, const std::map<tours::Kind, double>&
 
 // Of a filter for user mode.
 Findings JudgeNoKernelAddresses(const Samples& samples);
-Findings JudgeUserFilter(const Samples& of_system_calls, std::size_t depth);
+Findings JudgeUserFilter(const Samples& of_system_calls, std::size_t depth,
+                         const Tolerance& shortfall);
 // Of a filter for the kernel, while user code that has many branches is sampled.
-Findings JudgeKernelFilter(const Samples& samples);
+Findings JudgeKernelFilter(const Samples& samples, const Tolerance& empty_share);
 
 // `call` runs from a SYSCALL instruction to the one after it.
 Findings JudgeKernelEntry(const Samples& samples, const tours::Edge& call);

@@ -43,7 +43,8 @@ PMUVET_CHECK(.id = "lbr.privilege.user_only",
   RequireLevelFilter(check);
   const Samples samples = RecordSystemCalls(check, kAny | kUser);
   check.Record("fullest", FullestStack(samples));
-  check.Report(JudgeUserFilter(samples, CapabilitiesOf(check).depth));
+  check.Report(JudgeUserFilter(samples, CapabilitiesOf(check).depth,
+                               check.tolerance("lbr.user_stack_shortfall")));
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.kernel_only",
@@ -53,7 +54,7 @@ PMUVET_CHECK(.id = "lbr.privilege.kernel_only",
   RequireLevelFilter(check);
   const Samples samples = Sampler(check, tours::All().near.run, kSamples).Record(kAny | kKernel);
   check.Record("fullest", FullestStack(samples));
-  check.Report(JudgeKernelFilter(samples));
+  check.Report(JudgeKernelFilter(samples, check.tolerance("lbr.empty_kernel_stacks")));
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.transitions",

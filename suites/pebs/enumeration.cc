@@ -103,12 +103,14 @@ PMUVET_CHECK(.id = "pebs.driver.bound", .rule = "The kernel drives PEBS on a CPU
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pebs()},
              .after = {"perfmon.driver.knows_model", "pebs.caps.match_model",
                        "pebs.msrs.match_model", "pebs.cpus.agree", "pebs.leaf.complete",
-                       "pebs.architectural.counters_exist", "pebs.format.fits_cpuid"}) {
+                       "pebs.architectural.counters_exist", "pebs.format.fits_cpuid"},
+             .unit = "PEBS") {
   // A 0 here proves nothing: it is 0 until the first hardware event since boot.
   if (check.core_pmu().Read("caps/max_precise").value_or("0") != "0") return check.Report({});
 
   const System& system = check.system();
   const auto undriven = [&](Layer layer, const std::string& detail) {
+    check.ReportUnusable();
     check.Report(
         {NotDriven(check, Feature::kPebs, {"pebs.driver", "PEBS in use", "none", layer, detail})});
   };
@@ -117,6 +119,10 @@ PMUVET_CHECK(.id = "pebs.driver.bound", .rule = "The kernel drives PEBS on a CPU
     return undriven(Layer::kFirmware, "the kernel said: " + *erratum);
   }
   if (const auto refusal = LastLogLine(system, "no PEBS fmt")) {
+    check.Summarize(fmt::format("kernel {} predates this processor's {}", system.kernel,
+                                IsSet(check.cpu(), "pebs.caps_subleaf"_field)
+                                    ? "architectural PEBS"
+                                    : "PEBS record format"));
     return undriven(Layer::kKernel, "the kernel said: " + *refusal);
   }
   if (LastLogLine(system, "PEBS fmt") || LastLogLine(system, "Architectural PEBS")) {

@@ -38,10 +38,11 @@ PMUVET_CHECK(.id = "pebs.open.precise_levels",
              .remedy =
                  "Boot a kernel that knows this model and its record format. On Sandy Bridge, "
                  "update the microcode.",
-             .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.driver.bound", "perfmon.sample.overflow"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.driver.bound"},
+             .unit = "PEBS") {
   const unsigned highest = MaxPrecise(check);
   check.Record("max_precise", highest);
+  if (highest == 0) check.ReportUnusable();
   const Expected* stated = check.Find("pebs.max_precise");
   const bool demanded =
       stated != nullptr && (check.profile() == Profile::kMetal || stated->required);

@@ -79,7 +79,8 @@ std::uint64_t PassOf(const Sample& sample) {
   return sample.interrupt_registers.Get(SiteLoop::kPassRegister).value_or(0);
 }
 
-Findings JudgeCount(const Stream& stream, const Quota& quota, const Tolerance& delay) {
+Findings JudgeCount(const Stream& stream, const Quota& quota, const Tolerance& delay,
+                    const Tolerance& switch_loss) {
   const std::uint64_t in_loop = stream.InLoop().size();
   const std::uint64_t in_kernel = std::ranges::count_if(stream.samples, &Sample::in_kernel);
   const std::uint64_t periods = quota.events / quota.period;
@@ -100,12 +101,19 @@ Findings JudgeCount(const Stream& stream, const Quota& quota, const Tolerance& d
   if (in_loop > most) return {miss};
 
   const double silent = std::ceil(quota.silent_share * Real(most + quota.rival_records));
-  // Few switches come while a record is due, so no number of them excuses a large share.
-  const std::uint64_t cuts = std::max(quota.segments, std::min(stream.restarts, periods / 20) + 1);
-  const double accounted = Real(in_loop + in_kernel + stream.lost + cuts) + silent;
-  const double least_delay = Real(quota.events) / accounted - Real(quota.period);
+  const auto least_delay = [&](double excused_share) {
+    const double excused =
+        std::min(Real(stream.restarts), std::floor(excused_share * Real(periods)));
+    const double cuts = std::max(Real(quota.segments), excused + 1);
+    const double accounted = Real(in_loop + in_kernel + stream.lost) + cuts + silent;
+    return std::max(Real(quota.events) / accounted - Real(quota.period), 0.0);
+  };
   Findings findings;
-  delay.Hold(std::max(least_delay, 0.0), std::move(miss), findings);
+  delay.Hold(least_delay(switch_loss.bound), std::move(miss), findings);
+  if (!findings.empty() && switch_loss.provisional &&
+      least_delay(switch_loss.gross) <= delay.bound) {
+    findings.front().unconfirmed = true;
+  }
   return findings;
 }
 
@@ -213,7 +221,8 @@ Findings JudgeRegisters(const Stream& stream, perf::RegisterSet Sample::*set, st
   return findings;
 }
 
-Findings JudgeBranches(const Stream& stream, const CodeRange& other) {
+Findings JudgeBranches(const Stream& stream, const CodeRange& other,
+                       const Tolerance& foreign_share) {
   const std::vector<Sample> inside = stream.InLoop();
   const std::string what = "newest branch of " + stream.name;
   const auto newest_in = [](const CodeRange& code, const Sample& sample) {
@@ -224,14 +233,14 @@ Findings JudgeBranches(const Stream& stream, const CodeRange& other) {
                                   if (!newest_in(other, sample)) return std::nullopt;
                                   return Mismatch{"in its own loop", "in the other loop"};
                                 });
-  // After an interrupt or a deep sleep, the newest entry may be another or none.
+  if (!findings.empty()) return findings;
   const std::size_t own = std::count_if(inside.begin(), inside.end(), [&](const Sample& sample) {
     return newest_in(stream.code, sample);
   });
-  if (findings.empty() && 2 * own <= inside.size()) {
-    findings.push_back({what, "in its own loop, for most samples",
-                        fmt::format("so for {} of {}", own, inside.size())});
-  }
+  foreign_share.Hold(1 - Real(own) / Real(inside.size()),
+                     {what, "in its own loop, for most samples",
+                      fmt::format("so for {} of {}", own, inside.size())},
+                     findings);
   return findings;
 }
 

@@ -46,7 +46,8 @@ struct Quota {
 };
 
 // `delay` is in events from an overflow to its record.
-Findings JudgeCount(const Stream& stream, const Quota& quota, const Tolerance& delay);
+Findings JudgeCount(const Stream& stream, const Quota& quota, const Tolerance& delay,
+                    const Tolerance& switch_loss = {});
 
 // Each sample in the loop is at `ip`. Few are outside it: in the code around it, or in the kernel.
 Findings JudgeSite(const Stream& stream, std::uint64_t ip, const Tolerance& strays);
@@ -69,7 +70,8 @@ Findings JudgeRegisters(const Stream& stream, perf::RegisterSet perf::Sample::*s
                         std::uint64_t mask, Layer layer);
 
 // The newest branch of a sample is never that of `other`, a loop that ran in the same batch.
-Findings JudgeBranches(const Stream& stream, const CodeRange& other);
+Findings JudgeBranches(const Stream& stream, const CodeRange& other,
+                       const Tolerance& foreign_share);
 
 Findings JudgeThread(const Stream& stream, std::uint32_t tid);
 

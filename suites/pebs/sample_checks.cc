@@ -21,12 +21,14 @@ PMUVET_CHECK(.id = "pebs.sample.count",
              .remedy =
                  "Precise profiles will miss samples. Update the microcode. A guest gets no "
                  "records while its host uses PEBS.",
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.open.precise_levels"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.open.precise_levels", "perfmon.sample.overflow"}, .unit = "PEBS") {
   constexpr std::uint64_t kCounted = 200;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   const std::uint64_t period = sampler.BatchedPeriod();
   const Stream stream = sampler.Sample(source, sampler.Precise(source, period), kCounted);
+  if (stream.samples.empty()) check.ReportUnusable();
   check.Report(sampler.JudgeCount(stream, {PassesFor(kCounted, period), period}));
 }
 
@@ -70,7 +72,7 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"}) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
-    Skip("this core has no precise distribution on a general counter");
+    Skip("this core has no precise distribution for branches");
   }
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -147,10 +149,18 @@ PMUVET_CHECK(.id = "pebs.payload.address",
     return sampler.Sample(
         source, sampler.WithPass(source, sampler.BatchedPeriod(), PERF_SAMPLE_ADDR), kSamples);
   };
-  check.Report(JudgeDataAddresses(sample(sampler.Loads()),
-                                  [&](std::uint64_t pass) { return loop.LoadAddress(pass); }));
-  check.Report(JudgeDataAddresses(sample(sampler.Stores()),
-                                  [&](std::uint64_t pass) { return loop.StoreAddress(pass); }));
+  const Stream loads = sample(sampler.Loads());
+  const Stream stores = sample(sampler.Stores());
+  const Expected* stated = check.Find("pebs.data_addresses");
+  const bool demanded = stated != nullptr && stated->number() != 0;
+  if (!demanded && !loads.samples.empty() &&
+      std::ranges::none_of(loads.samples, &perf::Sample::address)) {
+    Skip("the records hold no address, and the model's file does not say that they should");
+  }
+  check.Report(
+      JudgeDataAddresses(loads, [&](std::uint64_t pass) { return loop.LoadAddress(pass); }));
+  check.Report(
+      JudgeDataAddresses(stores, [&](std::uint64_t pass) { return loop.StoreAddress(pass); }));
 }
 
 PMUVET_CHECK(.id = "pebs.payload.time",
@@ -201,8 +211,11 @@ PMUVET_CHECK(.id = "pebs.payload.branches",
                                     second.Run(PassesFor(5, period));
                                   }
                                 })).records;
-  check.Report(JudgeBranches(StreamOf("the first loop", first.code, records, {}), second.code));
-  check.Report(JudgeBranches(StreamOf("the second loop", second.code, records, {}), first.code));
+  const Tolerance foreign = check.tolerance("pebs.foreign_branches");
+  check.Report(
+      JudgeBranches(StreamOf("the first loop", first.code, records, {}), second.code, foreign));
+  check.Report(
+      JudgeBranches(StreamOf("the second loop", second.code, records, {}), first.code, foreign));
 }
 
 PMUVET_CHECK(.id = "pebs.payload.counter_snapshot",

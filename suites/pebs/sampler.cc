@@ -70,7 +70,10 @@ unsigned Sampler::counters() const {
   // Microcode that makes TSX safe on Skylake needs general counter 3 for itself.
   const bool yields_to_tsx = check_.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0";
   const unsigned of_model = std::popcount(stated->number()) - (yields_to_tsx ? 1 : 0);
-  return check_.profile() == Profile::kMetal ? of_model : std::min(general, of_model);
+  // Leaf 0xA of a hybrid part holds only what its core types share.
+  const bool beyond_leaf =
+      check_.profile() == Profile::kMetal && IsSet(check_.cpu(), "perfmon.hybrid"_field);
+  return beyond_leaf ? of_model : std::min(general, of_model);
 }
 
 Source Sampler::Primary() const {
@@ -128,8 +131,11 @@ perf::Attr Sampler::WithPass(const Source& source, std::uint64_t period,
 }
 
 perf::Attr Sampler::PlainTwin() const {
-  return traits_.basic_only() ? RawEvent(check_, kLoadsEvent)
-                              : HardwareEvent(check_, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+  // This encoding of all branches exists only for PEBS.
+  constexpr std::uint64_t kPreciseOnlyBranches = 0x04c4;
+  const std::uint64_t config = Primary().config;
+  return config == kPreciseOnlyBranches ? HardwareEvent(check_, PERF_COUNT_HW_BRANCH_INSTRUCTIONS)
+                                        : RawEvent(check_, config);
 }
 
 perf::Recorder Sampler::Open(std::vector<perf::Attr> attrs, perf::Target target) {
@@ -165,7 +171,8 @@ Quota Sampler::Shared(Quota quota, std::uint64_t rival_records) const {
 }
 
 Findings Sampler::JudgeCount(const Stream& stream, const Quota& quota) const {
-  return pebs::JudgeCount(stream, quota, check_.tolerance("pebs.record_delay"));
+  return pebs::JudgeCount(stream, quota, check_.tolerance("pebs.record_delay"),
+                          check_.tolerance("pebs.switch_loss"));
 }
 
 Findings Sampler::JudgeSite(const Stream& stream, const Source& source) const {

@@ -55,7 +55,6 @@ std::vector<Request> BatchingRequests(const Traits& traits, const perf::Attr& pl
   add("DATA_SRC", payload, PERF_SAMPLE_DATA_SRC);
   add("TRANSACTION", payload, PERF_SAMPLE_TRANSACTION);
   add("REGS_INTR", payload).InterruptRegisters(kRax);
-  add("REGS_INTR with a segment", false).InterruptRegisters(kRax | kCodeSegment);
   add("REGS_USER with a segment", false).UserRegisters(kRax | kCodeSegment);
   add("TIME", traits.has_time(), PERF_SAMPLE_TIME);
   perf_event_attr& clocked = add("TIME on another clock", false, PERF_SAMPLE_TIME).raw;

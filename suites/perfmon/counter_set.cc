@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <cmath>
 #include "fixtures/machine/fields.h"
 #include "suites/common/core_event.h"
 
@@ -90,6 +91,21 @@ Tallies CounterSet::CountDifference(const CountedLoop& loop, std::uint64_t event
     tallies.push_back(TallyOf(i, expected, longer[i] - shorter[i]));
   }
   return tallies;
+}
+
+std::vector<bool> SoundCounters(Context& check) {
+  if (!check.after_failure()) return {};
+  const double gross = check.tolerance("perfmon.count_error").gross;
+  std::vector<bool> sound;
+  Tallies bad;
+  for (const Tally& count : CounterSet(AttrOf(check, kInstructions), kInstructions.name)
+                                .CountDifference(PlainLoop(), PlainLoop().instructions)) {
+    sound.push_back(std::abs(static_cast<double>(WorstError({count}))) <= gross);
+    if (!sound.back()) bad.push_back(count);
+  }
+  if (bad.empty() || bad.size() == sound.size()) return {};
+  check.LeaveUnchecked(OneFinding(bad, "").what + ", which are miscounted");
+  return sound;
 }
 
 }  // namespace pmuvet::perfmon

@@ -71,4 +71,19 @@ class CounterSet {
   int cpu_;
 };
 
+// For each member of a CounterSet of instructions, whether it follows a plain loop, so that a check
+// can leave out the counters that an earlier one has reported. Empty if no earlier one failed, or
+// if no counter is any better than the others.
+std::vector<bool> SoundCounters(Context& check);
+
+// Of one item for each member, those of the sound counters.
+template <typename Item>
+std::vector<Item> OfSound(const std::vector<bool>& sound, const std::vector<Item>& items) {
+  std::vector<Item> kept;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i >= sound.size() || sound[i]) kept.push_back(items[i]);
+  }
+  return kept;
+}
+
 }  // namespace pmuvet::perfmon

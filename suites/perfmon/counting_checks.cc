@@ -20,12 +20,13 @@ std::uint64_t PerPass(const ArchEvent& event) {
   return event.generic == kInstructions.generic ? PlainLoop().instructions : 1;
 }
 
-void CountOnOneCounter(Context& check, const ArchEvent& event) {
+std::int64_t CountOnOneCounter(Context& check, const ArchEvent& event) {
   const CounterSet set(AttrOf(check, event), event.name, 1);
   const Tallies counts = set.CountDifference(PlainLoop(), PerPass(event));
   check.Record("expected", counts.front().expected);
   check.Record("observed", counts.front().observed);
   check.Report(JudgeLoopCounts(counts, check.tolerance("perfmon.count_error")));
+  return counts.front().observed;
 }
 
 PMUVET_CHECK(.id = "perfmon.count.instructions",
@@ -34,8 +35,11 @@ PMUVET_CHECK(.id = "perfmon.count.instructions",
              .remedy =
                  "Trust no count from this machine. Update its firmware and microcode; in a "
                  "guest, check that the hypervisor backs the PMU that it advertises.",
-             .kind = Kind::kLive, .after = {"perfmon.filter.user_only"}) {
-  CountOnOneCounter(check, kInstructions);
+             .kind = Kind::kLive, .after = {"perfmon.filter.user_only"}, .unit = "the counters",
+             .judges_counters = true) {
+  if (CountOnOneCounter(check, kInstructions) != 0) return;
+  const CounterSet all(AttrOf(check, kInstructions), kInstructions.name);
+  if (AllZero(all.Count([] { PlainLoop().run(100); }, 0))) check.ReportUnusable();
 }
 
 PMUVET_CHECK(.id = "perfmon.count.branches",
@@ -44,17 +48,18 @@ PMUVET_CHECK(.id = "perfmon.count.branches",
                  "pass.",
              .source = kEventsSource,
              .remedy = "Look for a branch-counting erratum in this model's specification update.",
-             .kind = Kind::kLive, .after = {"perfmon.count.instructions"}) {
+             .kind = Kind::kLive, .after = {"perfmon.count.instructions"},
+             .judges_counters = true) {
   CountOnOneCounter(check, kBranches);
 }
 
-PMUVET_CHECK(.id = "perfmon.count.fixed_only_event",
-             .rule =
-                 "The event 0x0100 counts instructions on whichever counter the kernel gives it.",
-             .source = "Linux arch/x86/events/intel/core.c:intel_pmu_check_event_constraints",
-             .remedy = "Use a kernel with commit 4a263bf331c5, which keeps it on fixed counter 0.",
-             .kind = Kind::kLive,
-             .after = {"perfmon.driver.knows_model", "perfmon.count.every_counter"}) {
+PMUVET_CHECK(
+        .id = "perfmon.count.fixed_only_event",
+        .rule = "The event 0x0100 counts instructions on whichever counter the kernel gives it.",
+        .source = "Linux arch/x86/events/intel/core.c:intel_pmu_check_event_constraints",
+        .remedy = "Use a kernel with commit 4a263bf331c5, which keeps it on fixed counter 0.",
+        .kind = Kind::kLive, .after = {"perfmon.driver.knows_model", "perfmon.count.every_counter"},
+        .judges_counters = true) {
   if (!Applies(check, Feature::kTopdownMetrics)) Skip("only P-cores from Ice Lake on have it");
   constexpr std::uint64_t kPreciselyDistributed = 0x0100;
   const CounterSet set(RawEvent(check, kPreciselyDistributed), "event 0x0100");
@@ -76,13 +81,21 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
              .remedy =
                  "On one CPU, suspect that part. On all, suspect an erratum, firmware that "
                  "uses the counter, or a hypervisor that advertises more than it backs.",
-             .kind = Kind::kLive, .after = {"perfmon.count.branches"}) {
+             .kind = Kind::kLive, .after = {"perfmon.count.branches", "perfmon.count.instructions"},
+             .judges_counters = true) {
   Tallies counts;
   std::size_t most_held = 0;
   std::vector<int> crowded;
-  for (const Cpu* cpu : check.core().cpus) {
-    const ScopedPin pin(cpu->number);
-    if (!pin) Block(fmt::format("CPU {} went offline or left our cpuset", cpu->number));
+  std::vector<int> cpus;
+  for (const Cpu* cpu : check.core().cpus) cpus.push_back(cpu->number);
+  std::vector<int> lost = StarvedCpus(cpus);
+  for (const int cpu : cpus) {
+    if (std::ranges::count(lost, cpu) != 0) continue;
+    const ScopedPin pin(cpu);
+    if (!pin) {
+      lost.push_back(cpu);
+      continue;
+    }
     std::size_t held = 0;
     for (const ArchEvent& event : {kInstructions, kBranches}) {
       const Tallies more = check.Measure([&](int) {
@@ -93,12 +106,15 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
       counts.insert(counts.end(), more.begin(), more.end());
     }
     most_held = std::max(most_held, held);
-    if (held > (WatchdogIsOn(check) ? 1 : 0)) crowded.push_back(cpu->number);
+    if (held > (WatchdogIsOn(check) ? 1 : 0)) crowded.push_back(cpu);
   }
   check.Record("counts", counts.size());
   check.Record("worst_error", WorstError(counts));
   check.Record("held_counters", most_held);
   check.Report(JudgeLoopCounts(counts, check.tolerance("perfmon.count_error")));
+  if (!lost.empty()) {
+    Block(NameCpus(lost) + " went offline, left our cpuset or was taken by a real-time task");
+  }
   if (crowded.empty()) return;
   Block(
       fmt::format("pinned events of other programs hold up to {} counters (CPU {}), which went "
@@ -123,7 +139,7 @@ PMUVET_CHECK(.id = "perfmon.counters.usable",
              .rule = "One group can hold as many events as the core has counters for, and no more.",
              .source = "Linux arch/x86/events/core.c:validate_group",
              .remedy = "Use a kernel that knows this model's counters.", .kind = Kind::kLive,
-             .after = {"perfmon.driver.knows_model", "perfmon.count.branches"}) {
+             .after = {"perfmon.driver.knows_model", "perfmon.caps.match_model"}) {
   const Expected* stated =
       check.profile() == Profile::kMetal ? check.Find("perfmon.usable_general") : nullptr;
   std::uint64_t general = GeneralCounters(check, stated);

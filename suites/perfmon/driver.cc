@@ -8,6 +8,7 @@
 #include <map>
 
 #include "fixtures/machine/identity.h"
+#include "fixtures/machine/kernel_log.h"
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/invariants.h"
@@ -15,8 +16,6 @@
 
 namespace pmuvet {
 namespace {
-
-constexpr std::uint64_t kAtomCoreType = 0x20;
 
 // The "... label: number" lines that the driver printed for one PMU.
 std::map<std::string, std::uint64_t> BootTable(const System& system, const std::string& pmu) {
@@ -179,6 +178,25 @@ PMUVET_CHECK(.id = "perfmon.driver.counters",
   }
   expect("perfmon.usable_general", {"generic registers", "generic counters"}, general);
   expect("perfmon.usable_fixed", {"fixed-purpose events", "fixed-purpose counters"}, fixed);
+}
+
+PMUVET_CHECK(.id = "perfmon.driver.no_msr_faults",
+             .rule = "Since the boot, none of the PMU's MSRs has faulted under the driver.",
+             .source = "arch/x86/mm/extable.c:ex_handler_msr",
+             .remedy =
+                 "The driver and the PMU disagree on what exists, so events may silently not "
+                 "count. Try the latest stable kernel; in a guest, check what the hypervisor "
+                 "advertises. The line stays in the log until a reboot.",
+             .scope = Scope::kMachine, .needs = {needs::KernelLog()},
+             .after = {"perfmon.driver.knows_model"}) {
+  const std::vector<std::string> log = Known(check.system().kernel_log);
+  const Layer layer = Identify(check.cpu()).hypervisor ? Layer::kHypervisor : Layer::kKernel;
+  Findings findings;
+  for (const std::string& line : log) {
+    if (IsFaultOnPmuMsr(line)) findings.push_back({"kernel_log", "no fault", line, layer});
+  }
+  if (findings.empty()) RequireBootMessages(check);
+  check.Report(findings);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The checks that every other x86 check stands behind.
+// The checks that every other x86 check comes after.
 
 #include <fmt/core.h>
 
@@ -18,6 +18,9 @@ namespace {
 constexpr const char* kHidden =
     "the hypervisor hides the PMU from this virtual machine: run on bare metal, give the guest a "
     "virtual PMU (QEMU: -cpu host,pmu=on), or declare --profile guest-no-pmu";
+constexpr const char* kNoEvents =
+    "the hypervisor shows a PMU that can count nothing, as VMware does with its virtual counters "
+    "off: set vpmc.enable = \"TRUE\", or declare --profile guest-no-pmu";
 
 // Other vendors enumerate their PMUs in other ways, so only a kernel can say that there is none.
 void JudgeOtherVendor(Context& check, const Identity& identity) {
@@ -28,6 +31,7 @@ void JudgeOtherVendor(Context& check, const Identity& identity) {
                       identity.vendor));
   }
   check.Summarize(kHidden);
+  check.ReportUnusable();
   check.Report({{.what = "perfmon.core_pmu",
                  .expected = "a core PMU in /sys/bus/event_source/devices",
                  .observed = "none",
@@ -43,7 +47,7 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
                  "VMware: vpmc.enable; Hyper-V: Set-VMProcessor -Perfmon pmu), or declare "
                  "--profile guest-no-pmu. On bare metal, turn off any firmware option that "
                  "limits CPUID.",
-             .scope = Scope::kMachine, .gate = Gate::kOfAll) {
+             .scope = Scope::kMachine, .gate = Gate::kOfAll, .unit = "the PMU") {
   const Identity identity = Identify(check.cpu());
   if (identity.vendor != "GenuineIntel") return JudgeOtherVendor(check, identity);
 
@@ -52,14 +56,23 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
   bool shown = false;
   for (const Cpu& cpu : check.machine().cpus) {
     // What a cut-off dump lacks of its later CPUs is for perfmon.caps.match_model to report.
-    const Probed<std::uint64_t> value = Read(cpu, version);
-    shown |= value.known();
-    if (value.known() && *value == 0) without.push_back(cpu.number);
+    const Probed<bool> has_pmu = HasPmu(cpu);
+    shown |= has_pmu.known();
+    if (!has_pmu.value_or(true)) without.push_back(cpu.number);
   }
   if (!shown) Block(Read(check.cpu(), version).gap().why);
   if (without.empty()) return check.Report({});
 
   const bool everywhere = without.size() == check.machine().cpus.size();
+  if (everywhere) check.ReportUnusable();
+  if (everywhere && IsSet(check.cpu(), version)) {
+    const Field& absent = "perfmon.events_absent"_field;
+    if (identity.hypervisor) check.Summarize(kNoEvents);
+    return check.Report({{.what = std::string(absent.name),
+                          .expected = "at least one event",
+                          .observed = Format(absent, ValueOf(check.cpu(), absent)),
+                          .detail = Describe(absent.place) + " marks every event as absent"}});
+  }
   if (everywhere && identity.hypervisor) check.Summarize(kHidden);
   if (everywhere && !identity.hypervisor && !check.core().known) {
     Block(fmt::format("{} has no architectural PMU, and no expectation file says that it should",
@@ -83,7 +96,7 @@ PMUVET_CHECK(.id = "perfmon.driver.bound", .rule = "The kernel has a core PMU fo
                  "Read the 'Performance Events:' line of the kernel log, which says why the "
                  "driver gave up. The kernel needs CONFIG_PERF_EVENTS.",
              .scope = Scope::kMachine, .needs = {needs::System()}, .after = {"perfmon.pmu.present"},
-             .gate = Gate::kOfLive) {
+             .gate = Gate::kOfLive, .unit = "the core PMU's driver") {
   const System& system = check.system();
   if (system.pmus.empty()) {
     Block("/sys/bus/event_source/devices shows nothing: mount sysfs, or leave the sandbox");
@@ -94,6 +107,7 @@ PMUVET_CHECK(.id = "perfmon.driver.bound", .rule = "The kernel has a core PMU fo
   }
   if (without.empty()) return check.Report({});
 
+  if (without.size() == check.machine().cpus.size()) check.ReportUnusable();
   // The driver's own test of a counter failed: the registers do not do what CPUID says.
   const bool faulty = LastLogLine(system, "Broken PMU hardware") ||
                       LastLogLine(system, "PMU not available due to virtualization");
@@ -112,7 +126,7 @@ PMUVET_CHECK(.id = "perfmon.access.permitted",
                  "Run as root, grant CAP_PERFMON, or set kernel.perf_event_paranoid to 2 or "
                  "less. In a container, allow perf_event_open in the seccomp profile.",
              .scope = Scope::kMachine, .needs = {needs::System()}, .after = {"perfmon.pmu.present"},
-             .gate = Gate::kOfLive) {
+             .gate = Gate::kOfLive, .unit = "perf_event_open") {
   const int error = check.system().privileges.perf_open_error;
   if (error == EACCES || error == EPERM || error == ENOSYS) {
     Block(fmt::format(
@@ -121,6 +135,7 @@ PMUVET_CHECK(.id = "perfmon.access.permitted",
         ErrnoName(error),
         check.system().files.Read("/proc/sys/kernel/perf_event_paranoid").value_or("unknown")));
   }
+  check.ReportUnusable();
   check.ExpectEq("perf_event_open of a software event", ErrnoName(0), ErrnoName(error),
                  Layer::kKernel);
 }

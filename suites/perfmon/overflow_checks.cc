@@ -29,13 +29,26 @@ std::vector<perf::Sample> SampleOn(const Context& check, std::size_t member,
   return perf::Sound(recorder.Record([&] { PlainLoop().run(plan.passes); })).records.samples;
 }
 
+Tallies SampleOnEach(Context& check) {
+  constexpr std::int64_t kSamples = 10;
+  const std::vector<bool> sound = SoundCounters(check);
+  const CounterSet set(AttrOf(check, kInstructions), "samples");
+  const perf::SamplingPlan plan = Plan(check, kSamples);
+  Tallies samples;
+  for (std::size_t member = 0; member < set.size(); ++member) {
+    samples.push_back(set.TallyOf(member, kSamples, SampleOn(check, member, plan).size()));
+  }
+  return OfSound(sound, samples);
+}
+
 PMUVET_CHECK(.id = "perfmon.sample.overflow",
              .rule = "Sampling a known loop gives one sample a period, with addresses in the loop.",
              .source = kSource,
              .remedy =
                  "Profilers will get no samples, or wrong ones. Check the PMI row of "
                  "/proc/interrupts, and whether firmware or a hypervisor swallows NMIs.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry"}) {
+             .kind = Kind::kLive, .after = {"perfmon.width.carry"},
+             .unit = "the overflow interrupt") {
   constexpr std::int64_t kSamples = 100;
   const CounterSet set(AttrOf(check, kInstructions), "samples", 1);
   const perf::SamplingPlan plan = Plan(check, kSamples);
@@ -49,6 +62,7 @@ PMUVET_CHECK(.id = "perfmon.sample.overflow",
         JudgeSampleAddresses(samples, PlainLoop().code, check.tolerance("perfmon.stray_samples"));
   }
   check.Report(findings);
+  if (samples.empty() && AllZero(SampleOnEach(check))) check.ReportUnusable();
 }
 
 PMUVET_CHECK(.id = "perfmon.sample.every_counter",
@@ -58,13 +72,7 @@ PMUVET_CHECK(.id = "perfmon.sample.every_counter",
                  "Events that land on this counter will lose their samples. Check whether "
                  "firmware or a hypervisor uses it.",
              .kind = Kind::kLive, .after = {"perfmon.sample.overflow"}) {
-  constexpr std::int64_t kSamples = 10;
-  const CounterSet set(AttrOf(check, kInstructions), "samples");
-  const perf::SamplingPlan plan = Plan(check, kSamples);
-  Tallies samples;
-  for (std::size_t member = 0; member < set.size(); ++member) {
-    samples.push_back(set.TallyOf(member, kSamples, SampleOn(check, member, plan).size()));
-  }
+  const Tallies samples = SampleOnEach(check);
   check.Record("counters", samples.size());
   check.Record("worst_error", WorstError(samples));
   check.Report(JudgeSampleCounts(samples, check.tolerance("perfmon.sample_count_error")));

@@ -33,6 +33,7 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
                  "advertises.",
              .kind = Kind::kLive, .after = {"perfmon.count.every_counter"}) {
   const auto width = static_cast<unsigned>(Known(Read(check.cpu(), "perfmon.general_width"_field)));
+  const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
   const std::uint64_t instructions = kPasses * PlainLoop().instructions;
   Tallies counts;
@@ -40,8 +41,8 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
     for (const perf::Event& event : set.group().events()) {
       StartBelowCarry(event, bit, instructions / 2);
     }
-    const Tallies more =
-        set.Count([] { PlainLoop().run(kPasses); }, static_cast<std::int64_t>(instructions));
+    const Tallies more = OfSound(sound, set.Count([] { PlainLoop().run(kPasses); },
+                                                  static_cast<std::int64_t>(instructions)));
     counts.insert(counts.end(), more.begin(), more.end());
   }
   const perf::Ring page = Granted(perf::Ring::Map(set.group().leader(), 0), "instructions");
@@ -55,18 +56,16 @@ PMUVET_CHECK(.id = "perfmon.width.long_count",
              .rule = "Every counter follows a known loop past 2^32 instructions.",
              .source = "Linux arch/x86/events/core.c:x86_perf_event_update",
              .remedy = "Check whether firmware, a power state or a hypervisor resets the counters.",
-             .kind = Kind::kLive,
-             .needs = {{"--long",
-                        [](Context& context) {
-                          if (!context.long_run()) Skip("counts past 2^32 only with --long");
-                        }}},
-             .after = {"perfmon.width.carry"}, .deadline = std::chrono::hours(1)) {
+             .kind = Kind::kLive, .needs = {needs::LongRun()}, .after = {"perfmon.width.carry"},
+             .deadline = std::chrono::hours(1)) {
   constexpr std::int64_t kInstructionsToRun = (1LL << 32) + (1LL << 24);
   const CountedLoop loop = PlainLoop();
   const std::uint64_t passes = kInstructionsToRun / loop.instructions;
-  const Tallies counts =
-      CounterSet(AttrOf(check, kInstructions), kInstructions.name)
-          .Count([&] { loop.run(passes); }, static_cast<std::int64_t>(passes * loop.instructions));
+  const std::vector<bool> sound = SoundCounters(check);
+  const CounterSet set(AttrOf(check, kInstructions), kInstructions.name);
+  const Tallies counts = OfSound(
+      sound,
+      set.Count([&] { loop.run(passes); }, static_cast<std::int64_t>(passes * loop.instructions)));
   check.Record("worst_error", WorstError(counts));
   check.Report(JudgeLoopCounts(
       counts, Times(check.tolerance("perfmon.long_count_error"), kInstructionsToRun)));
@@ -81,6 +80,7 @@ PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
                  "Have programs use read() on this machine; in a guest, check how the "
                  "hypervisor handles RDPMC.",
              .kind = Kind::kLive, .after = {"perfmon.width.carry"}) {
+  const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
   std::vector<perf::Ring> pages;
   for (const perf::Event& event : set.group().events()) {
@@ -114,7 +114,7 @@ PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
         {set.counter(i), check.cpu().number, before.count(i), *direct[i], after.count(i)});
   }
   check.Record("counters", reads.size());
-  check.Report(JudgeRdpmc(reads, kPasses * loop.instructions));
+  check.Report(JudgeRdpmc(OfSound(sound, reads), kPasses * loop.instructions));
 }
 
 constexpr LoopLengths kSystemCalls{10, 110};
@@ -147,9 +147,10 @@ PMUVET_CHECK(.id = "perfmon.filter.kernel_only",
                  "both flags on.",
              .kind = Kind::kLive, .needs = {needs::KernelCounting()},
              .after = {"perfmon.width.carry"}) {
+  const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set(AttrOf(check, kInstructions).KernelOnly(), "kernel instructions");
-  const Tallies over_calls = set.CountDifference(SyscallLoop(), 0, kSystemCalls);
-  const Tallies over_loop = set.CountDifference(PlainLoop(), 0);
+  const Tallies over_calls = OfSound(sound, set.CountDifference(SyscallLoop(), 0, kSystemCalls));
+  const Tallies over_loop = OfSound(sound, set.CountDifference(PlainLoop(), 0));
   check.Record("instructions_per_call", over_calls.front().observed / kSystemCalls.difference());
   check.Record("worst_leak", WorstError(over_loop));
   check.Report(JudgeKernelCounts(

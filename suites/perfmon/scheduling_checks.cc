@@ -48,7 +48,10 @@ PMUVET_CHECK(.id = "perfmon.multiplex.conserves_counts",
   const perf::Attr attr = AttrOf(check, kInstructions);
   const std::vector<perf::Attr> attrs(CounterSet(attr, kInstructions.name).size(), attr);
   const Tolerance share = check.tolerance("perfmon.multiplex_error");
-  const Rotation rotation = CompeteForTurns(check, attrs);
+  const std::vector<bool> sound = SoundCounters(check);
+  Rotation rotation = CompeteForTurns(check, attrs);
+  rotation.first.values = OfSound(sound, rotation.first.values);
+  rotation.second.values = OfSound(sound, rotation.second.values);
   if (rotation.IdleShare() > share.bound / 4) {
     throw Disturbed("another program's events took turns on the counters");
   }

@@ -76,6 +76,10 @@ std::int64_t WorstError(const Tallies& tallies) {
   return tallies.empty() ? 0 : Error(Worst(tallies));
 }
 
+bool AllZero(const Tallies& tallies) {
+  return std::ranges::all_of(tallies, [](const Tally& tally) { return tally.observed == 0; });
+}
+
 Tolerance Times(Tolerance tolerance, double units) {
   tolerance.bound *= units;
   tolerance.gross *= units;

@@ -43,6 +43,8 @@ Findings JudgeTallies(const Tallies& tallies, const Tolerance& events, const Sym
 // The observed value less the expected, of the tally that is furthest out.
 std::int64_t WorstError(const Tallies& tallies);
 
+bool AllZero(const Tallies& tallies);
+
 // A tolerance that is stated for one unit, applied to this many.
 Tolerance Times(Tolerance tolerance, double units);
 

@@ -70,12 +70,7 @@ PMUVET_CHECK(.id = "power.count.past_32_bits",
              .remedy =
                  "A count that is 2^31 or 2^32 short has lost an overflow interrupt: check "
                  "the kernel log, and the hypervisor.",
-             .kind = Kind::kLive,
-             .needs = {{"--long",
-                        [](Context& context) {
-                          if (!context.long_run()) Skip("counts past 2^32 only with --long");
-                        }}},
-             .after = {kExact}) {
+             .kind = Kind::kLive, .needs = {needs::LongRun()}, .after = {kExact}) {
   const CountedLoop loop = AdditionLoop();
   const std::uint64_t passes = (Bit(32) + Bit(27)) / loop.instructions;
   CheckInstructions(check, kPmc5Instructions, loop, passes, 1, "power.count.past_32_bits",

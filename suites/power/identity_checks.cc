@@ -32,7 +32,7 @@ PMUVET_CHECK(.id = "power.driver.matches_model",
              .remedy =
                  "Boot a kernel that knows this processor, without pmu_override=. After a "
                  "partition has migrated to another model, reboot it.",
-             .gate = Gate::kOfAll) {
+             .gate = Gate::kOfAll, .unit = "the processor's own driver") {
   const auto pmu = check.system().pmus.find("cpu");
   const std::string driver = pmu == check.system().pmus.end()
                                  ? "no core PMU"
@@ -46,6 +46,8 @@ PMUVET_CHECK(.id = "power.driver.matches_model",
         " has only the fallback driver, without extended registers, branch history or the "
         "model's events";
   }
+  // Every POWER check goes by the event codes and registers of one processor's driver.
+  check.ReportUnusable();
   if (const Expected* expected = check.Find("power.pmu_name")) {
     finding.expected = expected->text();
     check.Expect(expected->Allows(driver), Citing(*expected, finding));
@@ -58,7 +60,9 @@ PMUVET_CHECK(.id = "power.access.permitted",
              .rule = "This process may open a hardware event on itself.",
              .source = "Linux kernel/events/core.c, perf_event_open",
              .remedy = "Run as root or with CAP_PERFMON, or lower kernel.perf_event_paranoid.",
-             .kind = Kind::kLive, .after = {"power.driver.matches_model"}, .gate = Gate::kOfLive) {
+             .kind = Kind::kLive, .after = {"power.driver.matches_model"}, .gate = Gate::kOfLive,
+             .unit = "perf_event_open") {
+  check.ReportUnusable();
   check.Report(JudgeFirstOpen(perf::OpenError(AttrOf({kPmc5Instructions}))));
 }
 

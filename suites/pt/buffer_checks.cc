@@ -13,10 +13,12 @@ namespace {
 constexpr const char* kTopaSource = "Intel SDM vol. 3C, table of physical addresses";
 constexpr auto kSnapshot = perf::AuxBuffer::Mode::kSnapshot;
 constexpr std::uint32_t kPage = 4096;
+// A piece of trace this long has a PSB early on, even if they come four times too seldom.
+constexpr std::uint32_t kRoomForPsb = 4 * kPage;
 
 perf::Bytes ScriptOfBytes(std::size_t bytes) { return MakeScript(bytes / kBytesPerStep); }
 
-// With the shortest PSB period, a piece of trace this long decodes to at least so many targets.
+// A piece of trace that decodes from within its first half holds at least so many targets.
 std::size_t LeastTargets(std::size_t bytes) { return bytes / 64; }
 
 // How long the event is enabled for across a sleep. Some kernels finish disabling an event only
@@ -69,7 +71,8 @@ PMUVET_CHECK(.id = "pt.buffer.wakeups",
   const perf::Bytes script = ScriptOfBytes(6 * kWatermark);
   const Trace trace = Capture(check, {.watermark = kWatermark}, script);
   check.Record("aux_records", trace.recording.records.aux.size());
-  check.Report(JudgeWakeups(trace.recording.records.aux, kWatermark));
+  check.Report(
+      JudgeWakeups(trace.recording.records.aux, kWatermark, check.tolerance("pt.wakeup_span")));
   check.Report(JudgeTargets(traced::TargetsOf(script), trace.packets));
 }
 
@@ -90,19 +93,16 @@ PMUVET_CHECK(.id = "pt.buffer.wraps",
   check.Report(JudgeTargets(traced::TargetsOf(script), PacketsOf(check, trace)));
 }
 
-Findings TrySnapshot(Context& check, std::size_t bytes, std::size_t written) {
-  const perf::Bytes script = ScriptOfBytes(written);
-  return JudgeTargets(traced::TargetsOf(script),
-                      Capture(check, {.bytes = bytes, .mode = kSnapshot}, script).packets,
-                      Part::kEnd, LeastTargets(bytes));
-}
-
 PMUVET_CHECK(.id = "pt.snapshot.latest",
              .rule = "A snapshot of 16 pages that has wrapped holds the last branches that ran.",
              .source = "arch/x86/events/intel/pt.c:pt_buffer_setup_aux", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.flow.exact", "pt.buffer.wraps"}) {
-  check.Report(TrySnapshot(check, 16 * kPage, 20 * kPage));
+  constexpr std::size_t kBytes = 16 * kPage;
+  const perf::Bytes script = ScriptOfBytes(20 * kPage);
+  const Trace trace = Capture(check, {.bytes = kBytes, .mode = kSnapshot}, script);
+  check.Report(
+      JudgeTargets(traced::TargetsOf(script), trace.packets, Part::kEnd, LeastTargets(kBytes)));
 }
 
 PMUVET_CHECK(.id = "pt.snapshot.one_page",
@@ -111,11 +111,19 @@ PMUVET_CHECK(.id = "pt.snapshot.one_page",
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("single_range_output")},
              .after = {"pt.flow.exact"}) {
   // Decoding starts at the first PSB, so only some lengths show the place where the output wraps.
-  Findings findings;
-  for (std::size_t quarters = 5; quarters <= 8 && findings.empty(); ++quarters) {
-    findings = TrySnapshot(check, kPage, kPage * quarters / 4);
+  // Where PSBs come late, some hold none at all.
+  constexpr std::size_t kWanted = 4, kMostQuarters = 24;
+  std::size_t decoded = 0;
+  for (std::size_t quarters = 5; quarters <= kMostQuarters && decoded < kWanted; ++quarters) {
+    const perf::Bytes script = ScriptOfBytes(kPage * quarters / 4);
+    const Trace trace = Capture(check, {.bytes = kPage, .mode = kSnapshot}, script);
+    if (trace.packets.empty() || trace.packets.front().offset > kPage / 2) continue;
+    ++decoded;
+    const Findings findings =
+        JudgeTargets(traced::TargetsOf(script), trace.packets, Part::kEnd, LeastTargets(kPage));
+    if (!findings.empty()) return check.Report(findings);
   }
-  check.Report(findings);
+  check.Expect(decoded != 0, {"snapshots with a PSB in their first half", "some", "none"});
 }
 
 perf::Attr SamplingTrace(perf::Attr event, std::uint64_t period, std::uint32_t bytes) {
@@ -128,8 +136,8 @@ PMUVET_CHECK(.id = "pt.aux.samples",
              .source = "arch/x86/events/intel/pt.c:pt_event_snapshot_aux", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.snapshot.latest", "pt.aux.members"}) {
-  constexpr std::size_t kSamples = 4;
-  constexpr std::uint32_t kSampleBytes = 2 * kPage;
+  constexpr std::size_t kSamples = 6;
+  constexpr std::uint32_t kSampleBytes = kRoomForPsb;
   const perf::Bytes script = ScriptOfBytes(kSamples * kPage);
   const FaultingPage page;
   const Trace trace =
@@ -163,8 +171,10 @@ PMUVET_CHECK(.id = "pt.aux.pause",
              .rule = "Events that pause and resume a trace leave just the branches between them.",
              .source = "arch/x86/events/intel/pt.c:pt_event_start", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.aux.samples"}) {
-  if (perf::OpenError(TraceEvent(check, 0).AuxAction(perf::kAuxStartPaused)) == EINVAL) {
-    Skip("this kernel has no aux_action, which came with Linux 6.13");
+  // Stable kernels have taken aux_action without the PT driver's half, and give EOPNOTSUPP.
+  const int refusal = perf::OpenError(TraceEvent(check, 0).AuxAction(perf::kAuxStartPaused));
+  if (refusal == EINVAL || refusal == EOPNOTSUPP) {
+    Skip("this kernel's PT driver cannot pause a trace, which came with Linux 6.13");
   }
   const auto resume = traced::Code().neighbour;
   const auto pause = traced::Code().flood;
@@ -196,7 +206,7 @@ PMUVET_CHECK(.id = "pt.aux.throttled",
              .remedy = "Use a kernel with Linux commit 2e17bf3a469a.", .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.aux.samples", "perfmon.sample.overflow"},
              .risky = true) {
-  constexpr std::size_t kBytes = 2 * kPage;
+  constexpr std::size_t kBytes = kRoomForPsb;
   constexpr int kMostStorms = 100;
   const perf::Bytes storm = MakeScript(30'000);
   const perf::Bytes calm = ScriptOfBytes(2 * kBytes);

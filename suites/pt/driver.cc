@@ -39,8 +39,10 @@ PMUVET_CHECK(.id = "pt.driver.bound", .rule = "The kernel has an intel_pt PMU fo
                  "out of any clearcpuid= on the kernel's command line.",
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
              .after = {"perfmon.driver.bound", "pt.caps.match_model", "pt.leaf.complete",
-                       "pt.output.topa", "pt.mtc.has_periods", "pt.ranges.match_filtering"}) {
+                       "pt.output.topa", "pt.mtc.has_periods", "pt.ranges.match_filtering"},
+             .unit = "PT") {
   const auto taken = LastLogLine(check.system(), "PT is enabled at boot");
+  check.ReportUnusable();
   check.Expect(check.system().pmus.contains("intel_pt"),
                NotDriven(check, Feature::kPt,
                          {"pt.pmu", "intel_pt in /sys/bus/event_source/devices", "none",

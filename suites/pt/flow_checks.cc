@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include "suites/common/needs.h"
 #include "suites/pt/flow_oracles.h"
 #include "suites/pt/tracer.h"
@@ -25,9 +26,11 @@ PMUVET_CHECK(.id = "pt.trace.framing",
              .rule = "A new trace opens with a PSB+, and its AUX records announce all of it.",
              .source = "Intel SDM vol. 3C, packet stream boundary", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.config.bits", "pt.aux.mappings", "pt.cores.cover_boot_cpu"}) {
+             .after = {"pt.config.bits", "pt.aux.mappings", "pt.cores.cover_boot_cpu"},
+             .unit = "PT") {
   const Trace trace = Capture(check, {}, MakeScript(kSteps));
   check.Record("bytes", trace.recording.trace.size());
+  if (std::ranges::none_of(trace.recording.trace, std::identity())) check.ReportUnusable();
   check.Report(JudgeFraming(trace.recording.trace, trace.packets, trace.recording.records));
 }
 
@@ -61,7 +64,7 @@ PMUVET_CHECK(.id = "pt.flow.among_other_packets",
              .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.flow.compressed_returns", "pt.config.periods"}) {
   const Offer offer = OfferOf(check);
-  std::uint64_t config = kTsc | (offer.power_event_trace ? kPwrEvt : 0);
+  std::uint64_t config = (CorruptsTma(check) ? 0 : kTsc) | (offer.power_event_trace ? kPwrEvt : 0);
   if (offer.mtc) config |= kMtc | kMtcPeriod.Set(Nearest(offer.mtc_periods, 3));
   if (offer.psb_cyc) config |= kCyc | kCycThresh.Set(Nearest(offer.cycle_thresholds, 4));
   const perf::Bytes script = MakeScript(kSteps);

@@ -326,16 +326,19 @@ Findings JudgeDisabled(std::uint64_t later_ns_enabled, int cpu) {
            fmt::format("its enabled time still grows, on CPU {}", cpu)}};
 }
 
-Findings JudgeWakeups(const std::vector<perf::AuxChunk>& chunks, std::size_t watermark) {
-  // The interrupt comes at the end of a region, which is at most one watermark late, and it skids.
-  const std::uint64_t most = 3 * watermark;
+Findings JudgeWakeups(const std::vector<perf::AuxChunk>& chunks, std::size_t watermark,
+                      const Tolerance& span) {
   std::uint64_t longest = 0;
   for (const perf::AuxChunk& chunk : chunks) longest = std::max(longest, chunk.size);
-  if (longest != 0 && longest <= most) return {};
-  return {{.what = "bytes in the longest AUX record",
-           .expected = fmt::format("1 to {}", most),
-           .observed = std::to_string(longest),
-           .detail = fmt::format("aux_watermark is {}", watermark)}};
+  const Finding finding{
+      .what = "bytes in the longest AUX record",
+      .expected = fmt::format("1 to {:.0f}", span.bound * static_cast<double>(watermark)),
+      .observed = std::to_string(longest),
+      .detail = fmt::format("aux_watermark is {}", watermark)};
+  if (longest == 0) return {finding};
+  Findings findings;
+  span.Hold(static_cast<double>(longest) / static_cast<double>(watermark), finding, findings);
+  return findings;
 }
 
 }  // namespace pmuvet::pt

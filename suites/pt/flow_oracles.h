@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fixtures/check/result.h"
+#include "fixtures/check/tolerance.h"
 #include "fixtures/perf/records.h"
 #include "suites/pt/decode.h"
 
@@ -86,6 +87,7 @@ Findings JudgeTruncation(const std::vector<perf::AuxChunk>& chunks, std::size_t 
 Findings JudgeDisabled(std::uint64_t later_ns_enabled, int cpu);
 
 // No AUX record is much longer than the watermark.
-Findings JudgeWakeups(const std::vector<perf::AuxChunk>& chunks, std::size_t watermark);
+Findings JudgeWakeups(const std::vector<perf::AuxChunk>& chunks, std::size_t watermark,
+                      const Tolerance& span);
 
 }  // namespace pmuvet::pt

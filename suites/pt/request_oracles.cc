@@ -133,7 +133,11 @@ Findings JudgeAuxMappings(const std::function<int(const AuxRequest&)>& map) {
     Hold("an AUX buffer " + what, expected, map(request), findings);
   };
   hold("of 4 pages", {}, 0);
-  hold("of 1 page", {.declared_size = 1}, 0);
+  hold("of 1 page that is read-only", {.declared_size = 1, .writable = false}, 0);
+  // Linux 5.10 splits a writable buffer in two halves, so it refuses one page.
+  if (const int error = map({.declared_size = 1}); error != EINVAL) {
+    Hold("an AUX buffer of 1 page", 0, error, findings);
+  }
   hold("that is read-only", {.writable = false}, 0);
   hold("well after the ring", {.declared_offset = 64}, 0);
   hold("before the ring is mapped", {.ring_mapped = false}, EINVAL);

@@ -1,6 +1,7 @@
 // Packets that come by the clock, or by the length of the trace.
 #include <algorithm>
 
+#include <bit>
 #include "fixtures/workloads/loops.h"
 #include "suites/common/core_event.h"
 #include "suites/common/invariants.h"
@@ -47,6 +48,7 @@ PMUVET_CHECK(.id = "pt.time.crystal",
              .source = kTimeSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("mtc")},
              .after = {"pt.time.tsc", "pt.mtc.has_clock", "pt.config.periods"}) {
+  if (CorruptsTma(check)) Skip("by erratum SKZ84, a guest of this CPU gets corrupt TMA packets");
   const double ratio = TscPerCrystal(check);
   const Packets packets =
       TraceAroundSleep(check, kTsc | kMtc | kMtcPeriod.Set(Nearest(OfferOf(check).mtc_periods, 9)));
@@ -70,12 +72,13 @@ PMUVET_CHECK(.id = "pt.mtc.periods",
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("mtc")},
              .after = {"pt.time.crystal", "pt.packets.branches_off"}) {
   const double ratio = TscPerCrystal(check);
+  const std::uint64_t config = kPt | kMtc | (CorruptsTma(check) ? 0 : kTsc);
   for (const unsigned period : ValuesIn(OfferOf(check).mtc_periods)) {
     const auto ticks = static_cast<std::uint64_t>(ratio * (1U << period));
     MtcRun run{.period = period, .least = period <= 9 ? 200U : 40U};
     const std::uint64_t before = traced::Code().read_tsc();
     const Trace trace =
-        Capture(check, {.config = kPt | kTsc | kMtc | kMtcPeriod.Set(period), .bytes = 512 * 1024},
+        Capture(check, {.config = config | kMtcPeriod.Set(period), .bytes = 512 * 1024},
                 [&] { WatchPeriodsEnd(run.least + 1, ticks + 1); });
     run.most = (traced::Code().read_tsc() - before) / ticks + 1;
     const std::string setting = fmt::format("mtc_period={}", period);
@@ -120,7 +123,7 @@ PMUVET_CHECK(
             "With each advertised cycle threshold, CYC packets come no sooner, and not much later.",
         .source = "Intel SDM vol. 3C, cycle thresholds", .remedy = kTraceRemedy,
         .kind = Kind::kLive, .needs = {needs::Pt(), Offered("psb_cyc")},
-        .after = {"pt.cyc.total"}) {
+        .after = {"pt.flow.exact", "pt.config.periods"}) {
   // The driver offers the thresholds of whichever CPU started it. Early Alder Lake's E-cores have
   // more than its P-cores, where writing one of those faults.
   const std::uint64_t own = ValueOf(check.cpu(), "pt.cycle_thresholds"_field);
@@ -133,9 +136,23 @@ PMUVET_CHECK(
     const Trace trace = Capture(check, tracing, [&] { traced::Code().flood(passes); });
     Findings findings =
         JudgeCycleThreshold(trace.packets, threshold, check.tolerance("pt.early_cycles"));
+    if (!findings.empty() && Count(trace.packets, Packet::kCyc) != 0 &&
+        (check.expected("pt.idle_thresholds").number() >> threshold & 1) != 0) {
+      check.Record(fmt::format("cyc_thresh={}", threshold), "acts as no threshold");
+      continue;
+    }
     if (findings.empty()) findings = TryLateCycles(check, threshold);
     check.Report(About(fmt::format("cyc_thresh={}", threshold), findings));
   }
+}
+
+std::size_t MeanPsbGap(Context& check, unsigned period, std::size_t bytes) {
+  const perf::Bytes script = MakeScript(bytes / kBytesPerStep);
+  const Tracing tracing{.config = kNoRetComp | kPsbPeriod.Set(period),
+                        .bytes = std::max<std::size_t>(std::bit_ceil(2 * bytes), 64 * 1024)};
+  return check.Measure([&](int /*attempt*/) {
+    return PsbGap(Believed(OpenTrace(check, tracing).Record([&] { Run(script); })).trace);
+  });
 }
 
 PMUVET_CHECK(.id = "pt.psb.periods",
@@ -151,14 +168,13 @@ PMUVET_CHECK(.id = "pt.psb.periods",
       check.Record(setting, "not tried");
       continue;
     }
-    const perf::Bytes script = MakeScript(PsbBytes(period) * 5 / 2 / kBytesPerStep);
-    const Tracing tracing{.config = kNoRetComp | kPsbPeriod.Set(period),
-                          .bytes = std::max<std::size_t>(8 * PsbBytes(period), 64 * 1024)};
-    const std::size_t gap = check.Measure([&](int /*attempt*/) {
-      return PsbGap(Believed(OpenTrace(check, tracing).Record([&] { Run(script); })).trace);
-    });
+    // Short periods get many gaps, as one PSB can be late by a good part of such a period.
+    std::size_t gap =
+        MeanPsbGap(check, period, std::max<std::size_t>(PsbBytes(period) * 5 / 2, 16 * 1024));
+    if (gap == 0) gap = MeanPsbGap(check, period, PsbBytes(period) * 7);
     check.Record(setting, gap);
-    check.Report(About(setting, JudgePsbGap(gap, period, check.tolerance("pt.psb_gap_error"))));
+    check.Report(About(setting, JudgePsbGap(gap, period, check.tolerance("pt.psb_gap_error"),
+                                            check.tolerance("pt.psb_lateness"))));
   }
 }
 

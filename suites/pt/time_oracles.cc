@@ -15,8 +15,10 @@ namespace {
 constexpr std::uint64_t kTscMask = (std::uint64_t{1} << 56) - 1;
 constexpr unsigned kCrystalBits = 16;  // in a TMA
 constexpr unsigned kMtcBits = 8;
-// The MTC after a TMA may be of the same period, or come after a few that were dropped.
+// The MTC after a TMA may be of the same period, or come after a few that were dropped. Real traces
+// show that at period 3; a shorter period is given as much time, and can only be unconfirmed.
 constexpr unsigned kFurthestFirstStep = 4;
+constexpr unsigned kRecordedPeriod = 3;
 // Two bytes of CYC. The manual leaves the counter's width open; we take it to be at least this.
 constexpr std::uint64_t kFullestShortCyc = 0xfff;
 
@@ -87,6 +89,8 @@ Findings JudgeMtc(const Packets& packets, const MtcRun& run, const Tolerance& dr
 
   // A TMA holds the crystal count, and so the low bits of what the next MTC must follow.
   const unsigned anchored_mask = (1U << std::min(kMtcBits, kCrystalBits - run.period)) - 1;
+  const unsigned furthest_step = kFurthestFirstStep
+                                 << (kRecordedPeriod - std::min(run.period, kRecordedPeriod));
   std::size_t gaps = 0, anchors = 0, missed_anchors = 0;
   const Packet* previous = nullptr;
   for (const Packet& packet : packets) {
@@ -96,7 +100,7 @@ Findings JudgeMtc(const Packets& packets, const MtcRun& run, const Tolerance& dr
     } else if (packet.kind == Packet::kMtc && previous != nullptr) {
       ++anchors;
       missed_anchors +=
-          ((packet.value - (previous->value >> run.period)) & anchored_mask) > kFurthestFirstStep;
+          ((packet.value - (previous->value >> run.period)) & anchored_mask) > furthest_step;
     }
     if (packet.kind == Packet::kMtc || packet.kind == Packet::kTma) previous = &packet;
   }
@@ -113,6 +117,7 @@ Findings JudgeMtc(const Packets& packets, const MtcRun& run, const Tolerance& dr
   if (2 * missed_anchors > anchors) {
     findings.push_back({"MTC packets that do not follow their TMA", "0",
                         fmt::format("{} of {}", missed_anchors, anchors)});
+    findings.back().unconfirmed = run.period < kRecordedPeriod;
   }
   return findings;
 }
@@ -211,22 +216,26 @@ std::size_t PsbGap(perf::ByteView trace) {
   const auto find = [&](const std::uint8_t* from) {
     return static_cast<const std::uint8_t*>(memmem(from, end - from, kPsb.data(), kPsb.size()));
   };
-  std::vector<std::size_t> gaps;
-  for (const std::uint8_t* psb = trace.empty() ? nullptr : find(trace.data()); psb != nullptr;) {
-    const std::uint8_t* next = find(psb + kPsb.size());
-    if (next != nullptr) gaps.push_back(next - psb);
-    psb = next;
+  const std::uint8_t* const first = trace.empty() ? nullptr : find(trace.data());
+  if (first == nullptr) return 0;
+  const std::uint8_t* last = first;
+  std::size_t gaps = 0;
+  for (const std::uint8_t* next = nullptr; (next = find(last + kPsb.size())) != nullptr; ++gaps) {
+    last = next;
   }
-  std::ranges::sort(gaps);
-  return gaps.empty() ? 0 : gaps[gaps.size() / 2];
+  return gaps == 0 ? 0 : (last - first) / gaps;
 }
 
-Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& doublings) {
+Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& early,
+                     const Tolerance& late) {
+  const double doublings =
+      std::log2(static_cast<double>(gap) / static_cast<double>(PsbBytes(period)));
   Findings findings;
-  doublings.Hold(std::log2(static_cast<double>(gap) / static_cast<double>(PsbBytes(period))),
-                 {"bytes between PSBs", fmt::format("about {}", PsbBytes(period)),
-                  gap == 0 ? "no second PSB" : std::to_string(gap)},
-                 findings);
+  (doublings < 0 ? early : late)
+      .Hold(doublings,
+            {"bytes between PSBs", fmt::format("about {}", PsbBytes(period)),
+             gap == 0 ? "no second PSB" : std::to_string(gap)},
+            findings);
   return findings;
 }
 

@@ -36,9 +36,10 @@ Findings JudgeCycleThreshold(const Packets& packets, unsigned threshold, const T
 Findings JudgeLateCycles(const Packets& packets, unsigned threshold,
                          std::uint64_t cycles_per_branch, const Tolerance& share);
 
-// The median distance between PSBs, or 0 if there are fewer than two.
+// The mean distance between PSBs, or 0 if there are fewer than two.
 std::size_t PsbGap(perf::ByteView trace);
 constexpr std::size_t PsbBytes(unsigned period) { return std::size_t{2048} << period; }
-Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& doublings);
+Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& early,
+                     const Tolerance& late);
 
 }  // namespace pmuvet::pt

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "fixtures/machine/identity.h"
 #include "fixtures/support/text.h"
 #include "suites/common/core_event.h"
 #include "suites/pt/flow_oracles.h"
@@ -36,6 +37,11 @@ Offer OfferOf(const Context& check) {
 Errata ErrataOf(const Context& check) {
   const Expected* stated = check.Find("pt.errata");
   return stated == nullptr ? Errata{"BDM70"} : stated->words();  // nearly every part has that one
+}
+
+bool CorruptsTma(const Context& check) {
+  const bool guest = check.profile() != Profile::kMetal || Identify(check.cpu()).hypervisor;
+  return guest && std::ranges::count(ErrataOf(check), "SKZ84") != 0;
 }
 
 perf::Attr TraceEvent(const Context& check, std::uint64_t config) {
@@ -96,7 +102,10 @@ perf::Recording Believed(perf::Recording recording, perf::Tolerated tolerated) {
 }
 
 Packets PacketsOf(const Context& check, perf::ByteView trace, bool may_overflow) {
-  return Usable(DecodePackets(trace, ErrataOf(check)),
+  PacketStream stream = DecodePackets(trace, ErrataOf(check));
+  // The same work would overflow again when it is retried.
+  if (!may_overflow && Count(stream.packets, Packet::kOverflow) != 0) traced::SlowScriptDown();
+  return Usable(std::move(stream),
                 {.overflow = may_overflow, .newer_packets = MayBeNewerThanDecoder(check)});
 }
 

@@ -22,6 +22,9 @@ inline constexpr const char* kTraceRemedy =
 const Files& TracePmu(const Context& check);
 Offer OfferOf(const Context& check);
 Errata ErrataOf(const Context& check);
+// Erratum SKZ84: under TSC offsetting or scaling, the TMA packets that kTsc and kMtc together give
+// are corrupt, at times beyond a decoder's repair.
+bool CorruptsTma(const Context& check);
 perf::Attr TraceEvent(const Context& check, std::uint64_t config);
 
 // Skips unless the driver offers this file of intel_pt/caps. pt.sysfs.caps ties those to CPUID, and

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/invariants.h"
@@ -121,11 +122,17 @@ PMUVET_CHECK(.id = "topdown.driver.bound",
              .needs = {needs::System(), needs::Topdown()},
              .after = {"perfmon.driver.knows_model", "perfmon.sysfs.core_types",
                        "topdown.caps.match_model", "topdown.msrs.match_model", "topdown.cpus.agree",
-                       "topdown.slots.counter_exists"}) {
+                       "topdown.slots.counter_exists"},
+             .unit = "topdown") {
   std::vector<std::string> missing = WantedEvents(check);
   std::erase_if(missing, [&](const std::string& name) {
     return !check.core_pmu().Read("events/" + name).absent();
   });
+  // The other checks can do without level 2.
+  const auto is_of_level_two = [](const std::string& name) {
+    return std::find(kMetrics + 4, std::end(kMetrics), name) != std::end(kMetrics);
+  };
+  if (!std::ranges::all_of(missing, is_of_level_two)) check.ReportUnusable();
   check.Expect(missing.empty(), NotDriven(check, Feature::kTopdown,
                                           {"topdown.events", "all in the PMU's events folder",
                                            "no " + Join(missing, ", "), Layer::kKernel}));

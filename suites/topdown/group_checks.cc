@@ -1,6 +1,7 @@
 // Which topdown events open and run, and in what company.
 #include <cerrno>
 
+#include <algorithm>
 #include "fixtures/perf/recorder.h"
 #include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
@@ -62,10 +63,14 @@ PMUVET_CHECK(.id = "topdown.events.usable",
                  "556a7c039a52, or the hypervisor must back the metrics that it advertises.",
              .kind = Kind::kLive, .needs = {needs::Topdown()},
              .after = {"topdown.events.own_to_core", "topdown.sysfs.encodings",
-                       "perfmon.cycles.ratios"}) {
+                       "perfmon.cycles.ratios"},
+             .unit = "topdown") {
   RunEveryWorkload();
   const NamedCounts counts = HasMetrics(check) ? CountMetrics(check) : CountPlainEvents(check);
   for (const auto& [name, count] : counts) check.Record(name, count);
+  if (std::ranges::all_of(counts, [](const auto& count) { return count.second == 0; })) {
+    check.ReportUnusable();
+  }
   check.Report(JudgeAllCount(counts));
 }
 
@@ -123,7 +128,7 @@ PMUVET_CHECK(.id = "topdown.group.rules",
                  "Metrics open only under a counting slots leader, once each and with no "
                  "modifiers; anything else gives EINVAL.",
              .source = kConfigSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.events.usable"}) {
+             .needs = {needs::TopdownMetrics()}, .after = {"topdown.sysfs.encodings"}) {
   const std::vector<GroupAnswer> answers = AskForGroups(check);
   check.Record("requests", answers.size());
   check.Report(JudgeGroupAnswers(answers));
@@ -133,7 +138,7 @@ PMUVET_CHECK(.id = "topdown.group.leader_closed",
              .rule = "A metric whose slots leader is closed gives no more values.",
              .source = "Linux kernel/events/core.c:perf_group_detach", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.events.usable"}) {
+             .after = {"topdown.sysfs.encodings"}) {
   std::optional leader = Granted(perf::Event::Open(NamedEvent(check, "slots")), "slots");
   perf::Attr attr = NamedEvent(check, kMetricNames[kRetiring]);
   attr.raw.disabled = 0;

@@ -52,16 +52,10 @@ Breakdown CountIssuedSlots(const Context& check, const Workload& workload) {
   return breakdown;
 }
 
-// A context switch would bring in faults that topdown.switch.keeps_counts is there to name. A busy
-// CPU may allow no run without one, and the oracles allow for that.
 Breakdown CountMetrics(const Context& check, const Workload& workload) {
-  for (int attempt = 1;; ++attempt) {
-    const perf::Recording recording =
-        perf::Sound(perf::Count(OpenMetricsGroup(check), [&] { workload.Run(); }));
-    if (recording.context_switches == 0 || attempt == Context::kAttempts) {
-      return BreakdownOf(workload.name, recording.reading, recording.context_switches);
-    }
-  }
+  const perf::Recording recording =
+      perf::Sound(perf::Count(OpenMetricsGroup(check), [&] { workload.Run(); }));
+  return BreakdownOf(workload.name, recording.reading, recording.context_switches);
 }
 
 }  // namespace

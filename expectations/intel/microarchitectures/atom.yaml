@@ -170,7 +170,7 @@ microarchitectures:
       format: {any_of: [4, 5], because: boot logs print 4 for both}
       counters: 0x3f
       least_period: 128
-      precise_distribution: true
+      precise_distribution: {value: false, because: Intel's event lists give it to no branch event}
 
   gracemont-hybrid:
     extends: gracemont
@@ -273,6 +273,8 @@ microarchitectures:
       arch_regs: unknown
       baseline: unknown
       format: 15
+      precise_distribution: true
+      data_addresses: unknown # Intel's event list denies them, which may be an omission
       caps_subleaf: true
       counter_subleaf: true
       allow_in_record: true

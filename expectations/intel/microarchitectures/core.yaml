@@ -145,6 +145,10 @@ microarchitectures:
       mtc_periods: 0x249
       cycle_thresholds: 0x3fff
       psb_periods: 0x3f
+      idle_thresholds:
+        value: 0x2000
+        evidence: provisional
+        because: threshold 13 is said to act as 0, and Ice Lake drops that very bit
       errata: [BDM70, SKD007, SKD010, SKD022, SKL014, SKL168]
     lbr:
       format: 5
@@ -167,6 +171,7 @@ microarchitectures:
     pt:
       cycle_thresholds: 0x1fff
       with_lbr: true
+      idle_thresholds: 0
       errata: [BDM70, SKD022, SKL014]
     topdown:
       perf_metrics: true
