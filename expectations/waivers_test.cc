@@ -62,17 +62,39 @@ TEST(Waivers, AHostMayBeANodeSet) {
 waivers:
   - check: pt.*
     reason: x
-    scope: {host: ['spr[01-40], p10-[1,9-12]', 'r[1-20]n[08-10].*', 'hsw[135]', 'vm[0-9][0-9]']}
+    scope: {host: ['spr[01-40], p10-[1,9-12]', 'r[1-20]n[08-10].*', 'hsw[135]', 'vm[0-9][0-9]', 'x[a-c]']}
 )");
   const MachineScope scope = LoadWaivers(path).at(0).scope;
-  for (const char* host : {"spr07", "SPR40", "p10-1", "p10-11", "r12n09.lab", "hsw3", "vm42"}) {
+  for (const char* host :
+       {"spr07", "SPR40", "p10-1", "p10-11", "r12n09.lab", "hsw135", "vm42", "xb"}) {
     EXPECT_TRUE(scope.Covers({host})) << host;
   }
-  for (const char* host : {"spr3", "spr41", "spr007", "p10-2", "p10-09", "r21n09.lab", "hsw135"}) {
+  for (const char* host : {"spr3", "spr41", "spr007", "p10-2", "p10-09", "r21n09.lab", "hsw3"}) {
     EXPECT_FALSE(scope.Covers({host})) << host;
   }
   EXPECT_THAT(Refusal("  - {check: x, reason: x, scope: {host: '@old'}}\n"),
               HasSubstr("a node group"));
+}
+
+TEST(Waivers, AHostsBracketsMeanWhatTheyDoToNodeset) {
+  // What `nodeset -e` of ClusterShell 1.9 prints for each.
+  const std::map<std::string, std::set<std::string>> expansions = {
+      {"spr[10]", {"spr10"}},
+      {"spr[07]", {"spr07"}},
+      {"spr[01-03, 07]", {"spr01", "spr02", "spr03", "spr07"}},
+      {"spr[0-10/5]", {"spr0", "spr5", "spr10"}},
+      {"spr[1-2]0", {"spr10", "spr20"}},
+      {"spr1[0-1]", {"spr10", "spr11"}}};
+  for (const auto& [pattern, expanded] : expansions) {
+    std::set<std::string> covered;
+    for (int number = 0; number < 200; ++number) {
+      for (const std::string lead : {"spr", "spr0"}) {
+        const std::string host = lead + std::to_string(number);
+        if (MachineScope{.hosts = {pattern}}.Covers({host})) covered.insert(host);
+      }
+    }
+    EXPECT_EQ(covered, expanded) << pattern;
+  }
 }
 
 TEST(Waivers, MistakesAreNamedWithTheirLine) {

@@ -39,6 +39,33 @@ TEST(Console, IsTwoLinesWhenAllIsWell) {
             "CONFORMS: 1 passed, 1 skipped\n");
 }
 
+Result Following(const std::string& id, const std::string& cause) {
+  Result result = Failed(id);
+  result.follows = cause;
+  return result;
+}
+
+TEST(Console, ShowsAFailureUnderTheOneThatItFollows) {
+  const std::string summary =
+      SummaryOf({Host("h", {Failed("a"), Failed("apart"), Following("b", "a")})});
+  EXPECT_THAT(summary, HasSubstr("--only a\n  then     FAIL b: a field differs"));
+  EXPECT_THAT(summary, Not(HasSubstr("FAIL       b")));
+  EXPECT_THAT(summary, EndsWith("MISMATCH: 3 failed\n"));
+}
+
+TEST(Console, AFailureStandsAloneIfItsCauseIsWaivedOrOnlyAnError) {
+  for (const Outcome outcome : {Outcome::kWaived, Outcome::kError}) {
+    EXPECT_THAT(SummaryOf({Host("h", {Ended("a", outcome, "why"), Following("b", "a")})}),
+                testing::AllOf(HasSubstr("FAIL       b"), HasSubstr("follows  a")));
+  }
+}
+
+TEST(Console, SaysWhatWentUncheckedWhenAllIsWellToo) {
+  HostResults host = Host("h", {Passed("a")});
+  host.unchecked = {"the e_core"};
+  EXPECT_THAT(SummaryOf({host}), EndsWith("unchecked  the e_core\nCONFORMS: 1 passed\n"));
+}
+
 TEST(Console, GroupsWhatIsBlockedAndEndsWithFailures) {
   EXPECT_THAT(SummaryOf({Host("h", {Failed("a"), Ended("b", Outcome::kBlocked, "", "a"),
                                     Ended("c", Outcome::kBlocked, "", "a")})}),

@@ -18,8 +18,9 @@ Results With(std::vector<Result> results) {
 
 TEST(Diff, ClassifiesEveryPairOfOutcomes) {
   // A row for each old outcome and a column for each new one, in the order of Outcome, then absent.
+  // The waived one has no finding, so it never ran.
   // F: new failure, E: new error, S: stopped, +: fixed, o: other, dot: no change.
-  const std::vector<std::string> expected = {".FoSSES", "+.oSSES", "+F.oEES", "oFo.EEo",
+  const std::vector<std::string> expected = {".FSSSES", "+.SSSES", "+F.oEES", "oFo.EEo",
                                              "+Foo.oo", "+Fooo.o", "oFooEE."};
   const auto results = [](int outcome) {
     return outcome == 6 ? With({}) : With({Ended("x", static_cast<Outcome>(outcome), "why")});
@@ -28,7 +29,7 @@ TEST(Diff, ClassifiesEveryPairOfOutcomes) {
     std::string row;
     for (int is = 0; is < 7; ++is) {
       const std::vector<Change> changes = DiffResults(results(was), results(is));
-      row += changes.empty() ? '.' : "o+SEF"[changes[0].kind];
+      row += changes.empty() ? '.' : "o+SLEF"[changes[0].kind];
       EXPECT_EQ(HasRegression(changes), std::isupper(row.back()) != 0);
     }
     EXPECT_EQ(row, expected[was]) << was;
@@ -50,6 +51,36 @@ TEST(Diff, AFailureRegressesOnlyWithANewSubjectOrCpu) {
   EXPECT_THAT(
       DiffResults(With({on(0, Passed("x"))}), With({on(1, Passed("x")), on(2, Passed("x"))})),
       IsEmpty());
+}
+
+Result Waived(Result result) {
+  result.measurements[kWaivedOutcome] = Name(result.outcome);
+  result.outcome = Outcome::kWaived;
+  return result;
+}
+
+std::vector<Change::Kind> KindsOfChange(const Result& before, const Result& after) {
+  std::vector<Change::Kind> kinds;
+  for (const Change& change : DiffResults(With({before}), With({after}))) {
+    kinds.push_back(change.kind);
+  }
+  return kinds;
+}
+
+TEST(Diff, AWaiverHidesNeitherANewFindingNorACheckThatStopped) {
+  const Result known = Waived(Failed("x"));
+  Result wider = Failed("x");
+  wider.findings.push_back({.what = "pt.psb_periods"});
+  EXPECT_THAT(KindsOfChange(known, known), IsEmpty());
+  EXPECT_THAT(KindsOfChange(Failed("x"), known), ElementsAre(Change::kOther));
+  EXPECT_THAT(KindsOfChange(known, Waived(wider)), ElementsAre(Change::kNewFailure));
+  EXPECT_THAT(KindsOfChange(Failed("x"), Waived(wider)), ElementsAre(Change::kNewFailure));
+  EXPECT_THAT(KindsOfChange(Passed("x"), known), ElementsAre(Change::kNewFailure));
+
+  const Result unrun = Waived(Ended("x", Outcome::kBlocked, "no MSR device"));
+  EXPECT_THAT(KindsOfChange(known, unrun), ElementsAre(Change::kStopped));
+  EXPECT_THAT(KindsOfChange(Passed("x"), unrun), ElementsAre(Change::kStopped));
+  EXPECT_THAT(KindsOfChange(known, Ended("x", Outcome::kSkip, "")), ElementsAre(Change::kStopped));
 }
 
 TEST(Diff, ALostHostIsOneChangeEachWay) {

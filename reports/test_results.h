@@ -53,6 +53,7 @@ inline HostResults HostSaying(const std::string& text) {
                       {text, text, text, 1.5, {text}, {text}, {text}},
                       {text},
                       {text},
+                      {text},
                       {{text, {{text, text}}}}};
   for (const std::string& outcome : AllNames<Outcome>()) {
     host.results.push_back({text,
@@ -63,6 +64,9 @@ inline HostResults HostSaying(const std::string& text) {
                             {{text, text, text, Layer::kKernel, text, text, text, text, true}},
                             {{text, text}},
                             {text},
+                            text,
+                            text,
+                            text,
                             text,
                             text,
                             text,

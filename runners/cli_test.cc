@@ -146,8 +146,9 @@ TEST_F(Cli, AFullDiskLeavesEarlierResultsWhole) {
   const Ran ran = Run({}, {"sh", "-c", R"(ulimit -f 1; exec "$@")", "sh"});
   EXPECT_EQ(ran.status, kExitBadInput);
   EXPECT_THAT(ran.err, HasSubstr("File too large"));
-  EXPECT_EQ(Saved(), earlier);
-  EXPECT_EQ(RunProgram({"ls", "-A", out_}).out, "junit.xml\nreport.html\nresults.json\n");
+  EXPECT_EQ(ReadResultsFile(out_ + "/results.json.old").hosts.at(0), earlier);
+  EXPECT_EQ(VerdictOf(Saved()), Verdict::kIncomplete);
+  EXPECT_THAT(RunProgram({"ls", "-A", out_}).out, Not(HasSubstr(".tmp")));
 }
 
 TEST_F(Cli, AStreamThatDoesNotFitOnTheDiskGivesTwo) {

@@ -47,8 +47,14 @@ TEST_F(JudgeCli, EachBadFileIsNamedAndTheOthersAreStillReported) {
     EXPECT_NE(ran.err.find(folder_ / said), std::string::npos) << said << " is not in " << ran.err;
   }
   EXPECT_EQ(std::ranges::count(ran.err, '\n'), 7) << ran.err;
-  ASSERT_EQ(Hosts().size(), 1U);
-  EXPECT_EQ(VerdictOf(Hosts()[0]), Verdict::kConforms);
+  ASSERT_EQ(Hosts().size(), 8U);
+  EXPECT_EQ(VerdictOf(Hosts()[7]), Verdict::kConforms);
+  EXPECT_EQ(ran.out.find("CONFORMS"), std::string::npos) << ran.out;
+  for (const char* report : {"out/results.json", "out/junit.xml", "out/report.html"}) {
+    EXPECT_NE(ReadFile(folder_ / report, kMaxResultsBytes).find("binary:1: the file is binary"),
+              std::string::npos)
+        << report;
+  }
 }
 
 TEST_F(JudgeCli, AMismatchOutranksAnIncompleteHost) {

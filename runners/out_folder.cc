@@ -43,6 +43,8 @@ void MarkNotStarted(const std::string& folder, const std::string& why) {
   if (!HoldsMark(folder)) {
     std::rename((folder + "/" + kResultsName).c_str(), SetAsideIn(folder).c_str());
   }
+  // Even on a full disk, the earlier verdict must go.
+  for (const char* name : {"/junit.xml", "/report.html"}) unlink((folder + name).c_str());
   WriteReports({{{.name = kMarkName, .incomplete_because = {std::string(kMarkStart) + why}}}},
                folder);
 }
@@ -60,8 +62,8 @@ int WithOutFolder(const std::string& folder, const std::function<int()>& command
 
 void SaveReports(const Results& results, const std::string& folder) {
   WriteReports(results, folder);
-  const auto has_results = [](const HostResults& host) { return !host.results.empty(); };
-  if (std::ranges::any_of(results.hosts, has_results)) unlink(SetAsideIn(folder).c_str());
+  const auto was_reached = [](const HostResults& host) { return !host.machine.cpu.empty(); };
+  if (std::ranges::any_of(results.hosts, was_reached)) unlink(SetAsideIn(folder).c_str());
 }
 
 }  // namespace pmuvet

@@ -18,10 +18,19 @@ using testing::ThrowsMessage;
 
 void Passes(Context& check) { check.Report({}); }
 void Fails(Context& check) { check.Report({{"depth", "32", "16"}}); }
+void FindsItDead(Context& check) {
+  check.ReportUnusable();
+  Fails(check);
+}
+void NearlyMisses(Context& check) { check.Report({{.what = "count", .unconfirmed = true}}); }
 void LacksMsrs(Context&) { Block("no MSR device"); }
 
 Check Static(std::string id, void (*body)(Context&), std::vector<std::string> after = {}) {
   return {.id = std::move(id), .after = std::move(after), .body = body};
+}
+
+Check OfUnit(std::string id, void (*body)(Context&)) {
+  return {.id = std::move(id), .unit = "the LBR", .body = body};
 }
 
 Check Live(std::string id, void (*body)(Context&)) {
@@ -62,12 +71,31 @@ class SessionTest : public testing::Test {
   std::vector<Result> results_;
 };
 
-TEST_F(SessionTest, AFailureBlocksAllBehindItAndTheyPointAtIt) {
+TEST_F(SessionTest, ADeadUnitBlocksAllThatComesAfterItAndTheyPointAtIt) {
   EXPECT_THAT(
-      Run({Static("a.b.last", Passes, {"a.b.middle"}), Static("a.b.root", Fails),
+      Run({Static("a.b.last", Passes, {"a.b.middle"}), OfUnit("a.b.root", FindsItDead),
            Static("a.b.middle", Passes, {"a.b.root"}), Static("z.b.apart", Passes)}),
       ElementsAre("a.b.root fail", "a.b.middle blocked", "a.b.last blocked", "z.b.apart pass"));
+  EXPECT_EQ(results_[0].unusable, "the LBR");
   EXPECT_EQ(results_[2].blocked_by, "a.b.root");
+}
+
+TEST_F(SessionTest, NoOtherFailureNearMissOrErrorStopsACheck) {
+  const auto throws = [](Context&) { throw std::runtime_error("broken"); };
+  for (void (*body)(Context&) : {Fails, NearlyMisses, +throws}) {
+    EXPECT_THAT(Run({OfUnit("a.b.root", body), Static("a.b.then", Passes, {"a.b.root"})}),
+                ElementsAre(testing::Ne("a.b.root pass"), "a.b.then pass"));
+  }
+}
+
+TEST_F(SessionTest, AFailureFollowsTheFirstOfAnUnbrokenChain) {
+  Run({Static("a.b.a", Fails), Static("a.b.b", Fails, {"a.b.a"}), Static("a.b.c", Fails, {"a.b.b"}),
+       Static("a.b.d", Passes, {"a.b.a"}), Static("a.b.e", Fails, {"a.b.d"}),
+       Static("a.b.f", Fails, {"a.b.a", "a.b.d"}), Static("a.b.g", Fails)});
+  std::vector<std::string> causes;
+  causes.reserve(results_.size());
+  for (const Result& result : results_) causes.push_back(result.follows);
+  EXPECT_THAT(causes, ElementsAre("", "a.b.a", "a.b.a", "", "", "a.b.a", ""));
 }
 
 TEST_F(SessionTest, ACheckThatCouldNotRunStopsOthersOnlyIfItIsAGate) {
@@ -83,26 +111,56 @@ TEST_F(SessionTest, AFailureOnOneCoreTypeLeavesTheOthersAlone) {
   match_.cores.push_back({.name = "e_core", .cpus = match_.cores[0].cpus});
   match_.cores.push_back({.name = "lp_e_core"});
   const auto fails_on_e_cores = [](Context& check) {
+    check.ReportUnusable();
     check.ExpectEq("core", "p_core", check.core().name, Layer::kSilicon);
   };
-  EXPECT_THAT(Run({Static("a.b.root", fails_on_e_cores), Static("a.b.then", Passes, {"a.b.root"})}),
+  EXPECT_THAT(Run({OfUnit("a.b.root", fails_on_e_cores), Static("a.b.then", Passes, {"a.b.root"})}),
               ElementsAre("a.b.root pass", "a.b.root fail", "a.b.root skip", "a.b.then pass",
                           "a.b.then blocked", "a.b.then skip"));
 }
 
-TEST_F(SessionTest, AnUnselectedPrerequisiteRunsAndShowsOnlyIfItIsInTheWay) {
+TEST_F(SessionTest, AnUnselectedCheckShowsOnlyIfItFindsAUnitDead) {
   plan_.selection = {.only = {"a.*"}, .skip = {"*.root", "*.not"}};
-  EXPECT_THAT(Run({Static("a.b.root", Passes), Static("a.b.then", Passes, {"a.b.root"}),
-                   Static("a.b.not", Fails), Static("power.b.other_arch", Fails)}),
+  const Check then = Static("a.b.then", Passes, {"a.b.root"});
+  EXPECT_THAT(Run({Static("a.b.root", Fails), then, Static("a.b.not", Fails),
+                   Static("power.b.other_arch", Fails)}),
               ElementsAre("a.b.then pass"));
-  EXPECT_THAT(Run({Static("a.b.root", Fails), Static("a.b.then", Passes, {"a.b.root"})}),
+  EXPECT_THAT(Run({OfUnit("a.b.root", Fails), then}), ElementsAre("a.b.then pass"));
+  EXPECT_THAT(Run({OfUnit("a.b.root", FindsItDead), then}),
               ElementsAre("a.b.root fail", "a.b.then blocked"));
+}
+
+TEST_F(SessionTest, ASkippedLiveCheckNeverTouchesTheMachine) {
+  Check root = Live("a.b.root", FindsItDead), then = Live("a.b.then", Passes);
+  root.unit = "the LBR";
+  then.after = {root.id};
+  std::vector<std::string> measured;
+  options_.before_measuring = [&](const Result& planned) { measured.push_back(planned.id); };
+  plan_.selection.skip = {root.id};
+  EXPECT_THAT(Run({root, then}), ElementsAre("a.b.then pass"));
+  EXPECT_THAT(measured, ElementsAre("a.b.then"));
+}
+
+TEST_F(SessionTest, ALiveCheckKeepsOffReservedCpusUnlessThereIsNoOther) {
+  machine_.cpus = {{.number = 0}, {.number = 1}, {.number = 2}, {.number = 3}};
+  match_.cores[0].cpus.clear();
+  for (const Cpu& cpu : machine_.cpus) match_.cores[0].cpus.push_back(&cpu);
+  const auto chosen = [&](const std::string& isolated, const std::string& tickless) {
+    machine_.system = System{.files = {{{"/sys/devices/system/cpu/isolated", isolated},
+                                        {"/sys/devices/system/cpu/nohz_full", tickless}}}};
+    const std::vector<Check> checks = {Live("a.b.c", Passes)};
+    return MakePlan(checks, machine_, match_, plan_).at(0).cpu->number;
+  };
+  EXPECT_EQ(chosen("", "(null)"), 3);
+  EXPECT_EQ(chosen("3", "2"), 1);
+  EXPECT_EQ(chosen("0-3", ""), 3);
 }
 
 TEST_F(SessionTest, RiskyChecksAndTheProfileWithoutAPmuSkip) {
   std::vector<Check> checks = {Static("a.b.plain", Passes), Static("a.b.risky", Passes)};
   checks[1].risky = checks[1].without_pmu = true;
   EXPECT_THAT(Run(checks), ElementsAre("a.b.plain pass", "a.b.risky skip"));
+  EXPECT_THAT(results_[1].unchecked, HasSubstr("--risky"));
   options_.risky = true;
   profile_ = Profile::kGuestNoPmu;
   EXPECT_THAT(Run(checks), ElementsAre("a.b.plain skip", "a.b.risky pass"));
@@ -153,20 +211,50 @@ TEST_F(SessionTest, AfterTheCutoffWhatIsLeftIsAnErrorThatNoWaiverCovers) {
 }
 
 TEST_F(SessionTest, EarlierResultsAreKeptAndStillBlock) {
-  options_.earlier = {{.id = "a.b.root", .core = "p_core", .outcome = Outcome::kError}};
+  options_.earlier = {
+      {.id = "a.b.root", .core = "p_core", .outcome = Outcome::kFail, .unusable = "the LBR"}};
   EXPECT_THAT(Run({Static("a.b.root", Passes), Static("a.b.then", Passes, {"a.b.root"})}),
-              ElementsAre("a.b.root error", "a.b.then blocked"));
+              ElementsAre("a.b.root fail", "a.b.then blocked"));
 }
 
-TEST_F(SessionTest, WhatIsBlockedBehindAWaivedResultIsWaivedUnlessItHasAnotherCause) {
+TEST_F(SessionTest, AWaivedFailureStopsNothingAndHidesNoLaterOne) {
   waivers_ = {{.checks = {"*.known"}, .reason = "old part", .expires = "2027-01-31"}};
-  EXPECT_THAT(Run({Static("a.b.known", Fails), Static("a.b.new", Fails),
-                   Static("b.b.one", Passes, {"a.b.known"}),
-                   Static("b.b.two", Passes, {"a.b.known", "a.b.new"})}),
-              ElementsAre("a.b.known waived", "a.b.new fail", "b.b.one waived", "b.b.two blocked"));
+  EXPECT_THAT(Run({Static("a.b.known", Fails), Static("b.b.one", Passes, {"a.b.known"}),
+                   Static("b.b.two", Fails, {"a.b.known"})}),
+              ElementsAre("a.b.known waived", "b.b.one pass", "b.b.two fail"));
   EXPECT_THAT(results_[0].reason, HasSubstr("old part"));
   EXPECT_EQ(results_[0].findings.size(), 1);
   EXPECT_THAT(Notes(), ElementsAre());
+}
+
+TEST_F(SessionTest, ACheckThatNeverRanIsWaivedOnlyByAWaiverOfBlocked) {
+  const std::vector<Check> checks = {OfUnit("a.b.root", FindsItDead),
+                                     Static("a.b.then", Passes, {"a.b.root"})};
+  waivers_ = {{.checks = {"*"}, .outcomes = {"fail", "error"}}};
+  EXPECT_THAT(Run(checks), ElementsAre("a.b.root waived", "a.b.then blocked"));
+  waivers_.push_back({.checks = {"a.b.then"}, .outcomes = {"blocked"}});
+  EXPECT_THAT(Run(checks), ElementsAre("a.b.root waived", "a.b.then waived"));
+}
+
+TEST_F(SessionTest, AWaiverOfFindingsLeavesThePartOfTheCheckThatCouldNotRun) {
+  const Check half = Static("a.b.c", [](Context& check) {
+    Fails(check);
+    LacksMsrs(check);
+  });
+  waivers_ = {{.checks = {"*"}}};
+  EXPECT_THAT(Run({half}), ElementsAre("a.b.c blocked"));
+  EXPECT_THAT(results_[0].reason, testing::StartsWith("no MSR device"));
+  waivers_.push_back({.checks = {"*"}, .what = {"*MSR*"}, .outcomes = {"blocked"}});
+  EXPECT_THAT(Run({half}), ElementsAre("a.b.c waived"));
+}
+
+TEST_F(SessionTest, AWaiverOfOneSubjectDoesNotCoverFindingsThatWereLeftOut) {
+  const Check flood = Static("a.b.c", [](Context& check) {
+    check.Report(Findings(100, {"depth"}));
+    check.Report({{"order"}});
+  });
+  waivers_ = {{.checks = {"*"}, .what = {"depth"}}};
+  EXPECT_THAT(Run({flood}), ElementsAre("a.b.c fail"));
 }
 
 TEST_F(SessionTest, AWaiverThatHasExpiredOrDoesNotFitWaivesNothingAndIsReported) {

@@ -141,7 +141,9 @@ TEST_F(Corpus, TheKvmGuestConformsAgainstItsHostButNotAsMetal) {
   const Snapshot host = ReadMachineFile(folder + "cpuid-r_Core-i5-8350U.txt");
   const Snapshot guest = ReadMachineFile(folder + "cpuid-r_KVM-guest_Core-i7-8650U.txt");
   const HostResults results = Judge(guest, {{.only = {"guest.host.*"}}}, &host);
-  EXPECT_EQ(std::ranges::count(results.results, Outcome::kPass, &Result::outcome), 4);
+  // The other three have fields in an MSR, which these dumps lack.
+  EXPECT_EQ(std::ranges::count(results.results, Outcome::kPass, &Result::outcome), 1);
+  EXPECT_EQ(std::ranges::count(results.results, Outcome::kSkip, &Result::outcome), 3);
   EXPECT_EQ(VerdictOf(Judge(guest, {}, &host)), kConforms);
   EXPECT_EQ(VerdictOf(Judge(host, {}, &guest)), kMismatch);
   EXPECT_EQ(VerdictOf(Judge(guest, {{.profile = "metal"}})), kMismatch);

@@ -65,6 +65,20 @@ defects:
       nhm_lbr_sel_map in arch/x86/events/intel/lbr.c has no entry for PERF_SAMPLE_BRANCH_CALL, so
       LBR_SELECT suppresses every class of branch.
     matches:
-      check: lbr.filter.near
+      check: [lbr.filter.near, lbr.filter.precise]
       what: direct call under call,u
       detail: "*the nhm filter map"
+
+  - id: lbr-counters-last-member-unconstrained
+    title: The last event of a group that logs branch counters may go on a counter that cannot log
+    layer: kernel
+    cause: >-
+      intel_pmu_hw_config in arch/x86/events/intel/core.c limits the leader and its siblings to the
+      counters that can log, but the event being opened is not a sibling yet. So a group one too
+      large opens, and a member on a fixed counter gives wrong counts.
+    fixed_by: "1d07bbd7ea36 (perf/x86/intel: Add missing branch counters constraint apply)"
+    matches:
+      check: lbr.open.counters
+      what: opening the group any,*counter* + *
+      expected: EINVAL
+      observed: success

@@ -62,3 +62,29 @@ defects:
     matches:
       check: pebs.payload.user_registers
       what: user registers of adaptive records
+
+  - id: pebs-time-off-perf-clock
+    title: The times of precise samples are offset from those of all other records
+    layer: kernel
+    cause: >-
+      The driver in arch/x86/events/intel/ds.c turned a record's TSC into nanoseconds, and left out
+      the offset that sched_clock takes on when it becomes stable. A wrong TSC in the record looks
+      the same, so only the series that may lack the fix are matched.
+    fixed_by: "89e97eb8cec0 (perf/x86/intel/ds: Fix the conversion from TSC to perf time)"
+    matches:
+      check: pebs.payload.time
+      what: time of *
+      scope: {kernel: ['5.*', '6.0.*']}
+
+  - id: haswell-period-unlimited
+    title: On Haswell, a period of under 32 is accepted, and floods the CPU with interrupts (CVE-2024-46848)
+    layer: kernel
+    cause: >-
+      intel_pmu_init in arch/x86/events/intel/core.c gave Haswell no limit_period, which errata HSW11
+      and HSW143 call for.
+    fixed_by: "25dfc9e357af (perf/x86/intel: Limit the period on Haswell)"
+    matches:
+      check: pebs.open.refusals
+      what: errno for a *period below the least
+      observed: success
+      scope: {model: Haswell}

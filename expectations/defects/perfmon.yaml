@@ -24,3 +24,15 @@ defects:
       what: "* on general counters 4-7"
       observed: "0"
       scope: {model: Broadwell}
+
+  - id: fixed-only-event-on-general-counter
+    title: The event 0x0100 is put on general counters, where it reads 0
+    layer: kernel
+    cause: >-
+      intel_pmu_init in arch/x86/events/intel/core.c widened the constraint of this encoding to the
+      general counters, though only fixed counter 0 knows it.
+    fixed_by: "4a263bf331c5 (perf/x86/intel: Don't extend the pseudo-encoding to GP counters)"
+    matches:
+      check: perfmon.count.fixed_only_event
+      what: event 0x0100 on general counter*
+      observed: "0"

@@ -11,3 +11,26 @@ defects:
       check: pt.buffer.truncation
       what: "event after its buffer filled*"
       detail: "*on CPU 0"
+
+  - id: pt-full-buffer-reported-empty
+    title: A trace that fills its buffer with no interrupt between is reported as empty
+    layer: kernel
+    cause: >-
+      pt_update_head in arch/x86/events/intel/pt.c took a head that had come round to where it
+      started for one that had not moved.
+    fixed_by: "5b590160d2cf (perf/x86/intel/pt: Fix buffer full but size is 0 case)"
+    matches:
+      check: pt.buffer.truncation
+      what: bytes up to the TRUNCATED record*
+      observed: "0"
+
+  - id: pt-watermark-ignored
+    title: A stream wakes its reader at each half of the buffer, whatever aux_watermark says
+    layer: kernel
+    cause: >-
+      rb_alloc_aux in kernel/events/ring_buffer.c made the buffer of two pieces, and PT can
+      interrupt only at the end of one.
+    fixed_by: "d68e6799a5c8 (perf: Cap allocation order at aux_watermark)"
+    matches:
+      check: pt.buffer.wakeups
+      what: wake-ups of a stream

@@ -17,6 +17,7 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 using testing::Key;
+using testing::Not;
 using testing::ThrowsMessage;
 
 // Any machine fails one of these under the metal profile, or under guest-no-pmu.
@@ -182,6 +183,36 @@ TEST_F(Pool, AnInterruptedPoolStillReportsEveryHost) {
   EXPECT_THAT(WhyLost("slow"), HasSubstr("the pool was interrupted by SIGTERM"));
 }
 
+TEST_F(Pool, AKilledPoolKeepsTheHostsThatHadFinished) {
+  const LoopbackSshd sshd(
+      {{"quick", "obey"},
+       {"slow", "[ \"$checking\" ] || { obey; exit; }; while echo; do sleep 1; done"}});
+  const char* kill_once_saved =
+      R"("$@" & until grep -qs '"perfmon.pmu.present"' "$0" || ! kill -0 $!; do sleep 0.1; done; kill -9 $!)";
+  const Ran ran =
+      RunProgram(std::vector<std::string>{"sh", "-c", kill_once_saved, folder_ / "out/results.json",
+                                          PMUVET_PROGRAM} +
+                 Words(sshd) + std::vector<std::string>{"-w", "quick,slow", "--timeout", "60"});
+  EXPECT_EQ(ran.status, 0) << "it ended by itself";
+  ReadHosts();
+  EXPECT_EQ(Outcomes(hosts_["quick"]), Outcomes(RunHere({})));
+  EXPECT_THAT(WhyLost("slow"), HasSubstr("the pool has not finished"));
+}
+
+TEST_F(Pool, NoReportRepeatsAPrivateOption) {
+  const LoopbackSshd sshd;
+  const auto reports = [&](const std::vector<std::string>& arguments) {
+    Run(sshd, arguments);
+    return RunProgram({"sh", "-c", R"(cat "$0"/*)", folder_ / "out"}).out;
+  };
+  EXPECT_THAT(reports({"-w", "a", "--clush-option=--fanout=7"}),
+              AllOf(HasSubstr("--clush-option=--fanout=7"), HasSubstr("may be private"),
+                    Not(HasSubstr(sshd.ClushOption()))));
+  // ssh quotes it in its complaint.
+  EXPECT_THAT(Lower(reports({"-w", "a", "--clush-option=" + sshd.ClushOption() + " -oHunter2=x"})),
+              AllOf(HasSubstr("bad configuration option: *****"), Not(HasSubstr("hunter2"))));
+}
+
 TEST_F(Pool, BadUsageIsRefusedBeforeAnyHostIsReached) {
   const LoopbackSshd sshd;
   for (const auto& [arguments, cause] : std::map<std::vector<std::string>, std::string>{
@@ -231,8 +262,12 @@ hosts:
 TEST(Inventory, MayLieAmongTheExpectationsAndIsLintedWithThem) {
   const TempFolder folder;
   folder.Write("inventory.yaml", "format: 1\nhosts: [{nodes: 'a[1-3]', model: Haswell}]\n");
-  EXPECT_EQ(Library::Load(true, {folder.path()}).digest(), Library::Load(true, {}).digest());
   EXPECT_EQ(Pmuvet({"lint", folder.path()}).out, "no problems in 1 file\n");
+  const std::string model =
+      folder.Write("new.yaml",
+                   "format: 1\nname: New\nmatch: {vendor: GenuineIntel, family: 30, models: [1]}\n"
+                   "cores: {core: {extends: haswell, evidence: derived}}\n");
+  EXPECT_EQ(Library::Load(true, {folder.path()}).digest(), Library::Load(true, {model}).digest());
   folder.Write("inventory.yaml", "format: 1\nhosts: [{nodes: a, model: Haswel}]\n");
   EXPECT_THAT(Pmuvet({"lint", folder.path()}).out, HasSubstr("did you mean 'Haswell'"));
 }

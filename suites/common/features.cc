@@ -104,24 +104,8 @@ bool Applies(const Context& check, Feature feature) {
   return Advertises(check.machine(), check.cpu(), feature);
 }
 
-std::vector<std::string> AbsentFeatures(const Subject& subject) {
-  std::vector<std::string> absent;
-  for (const Feature feature :
-       {Feature::kPt, Feature::kLbr, Feature::kTopdownMetrics, Feature::kPebs}) {
-    const auto lacks = [&](const CoreType& core) {
-      const auto stated = core.expected.find(KeyOf(feature));
-      if (core.cpus.empty() || stated == core.expected.end()) return false;
-      const Cpu& cpu = *core.cpus.front();
-      // A dump shows these two only through MSRs that it seldom has.
-      const bool unseen = !subject.machine.system.known() && IsSet(cpu, "perfmon.pdcm"_field) &&
-                          !Read(cpu, "lbr.format"_field).known() &&
-                          (feature == Feature::kLbr || feature == Feature::kTopdownMetrics);
-      return !unseen && EveryPartHas(stated->second, feature) &&
-             !Advertises(subject.machine, cpu, feature);
-    };
-    if (std::ranges::any_of(subject.match.cores, lacks)) absent.push_back(Name(feature));
-  }
-  return absent;
+bool RefusesBranchStacks(const Cpu& cpu) {
+  return IsSet(cpu, "lbr.cpl_filter"_field) && !IsSet(cpu, "lbr.branch_filter"_field);
 }
 
 bool IsGenericDriver(const Files& core_pmu) {

@@ -18,8 +18,9 @@ const Expected* Demand(const Context& check, Feature feature);
 // Whether checks of the feature apply to this core type.
 bool Applies(const Context& check, Feature feature);
 
-// The features that the model has and this machine does not advertise, for a guest's summary.
-std::vector<std::string> AbsentFeatures(const Subject& subject);
+// Linux refuses every branch stack on an architectural LBR that filters by privilege level, and not
+// by kind of branch.
+bool RefusesBranchStacks(const Cpu& cpu);
 
 // Whether the kernel fell back to the driver for CPU models that it does not know.
 bool IsGenericDriver(const Files& core_pmu);

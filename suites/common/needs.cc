@@ -83,6 +83,13 @@ Need LongRun() {
           }};
 }
 
+Need BranchStacks() {
+  return {Name(Feature::kLbr), [](Context& check) {
+            Lbr().require(check);
+            if (RefusesBranchStacks(check.cpu())) Skip("this LBR cannot filter by kind of branch");
+          }};
+}
+
 Need Pt() { return Having(Feature::kPt); }
 Need Lbr() { return Having(Feature::kLbr); }
 Need ArchLbr() { return Having(Feature::kArchLbr); }

@@ -29,6 +29,7 @@ Need LongRun();
 // it. In a guest, and on an unknown model, what the machine advertises decides.
 Need Pt();
 Need Lbr();
+Need BranchStacks();  // an LBR on which events can ask for them
 Need ArchLbr();
 Need Pebs();
 Need Topdown();         // of any kind

@@ -38,7 +38,7 @@ TEST(LbrCorpus, RealStacksAreSoundButForTheirLeaks) {
     const Capabilities lbr{.depth = recording.depth, .records_mispredicts = true};
 
     EXPECT_THAT(JudgeDepth(samples, lbr.depth), IsEmpty());
-    EXPECT_THAT(JudgeFreeze(samples), IsEmpty());
+    EXPECT_THAT(JudgeFreeze(samples, {.bound = 0.5}), IsEmpty());
     EXPECT_THAT(JudgePredictionFlags(samples, lbr), IsEmpty());
     EXPECT_THAT(JudgeIndexAndFlags(samples, lbr), IsEmpty());
     const Links links = CountLinks(samples, RunsForward);

@@ -120,13 +120,13 @@ TEST(LbrOracles, KernelAddresses) {
 
 TEST(LbrOracles, WrongLevels) {
   const Samples kernel = Edited(Stacks(), [](Branch& record) { record = {kInKernel, kInKernel}; });
-  EXPECT_THAT(JudgeKernelFilter(kernel), IsEmpty());
-  EXPECT_THAT(Said(JudgeKernelFilter(Stacks())), ElementsAre(HasSubstr("user targets")));
-  EXPECT_THAT(Said(JudgeKernelFilter(CutTo(kernel, 0))), ElementsAre(HasSubstr("empty")));
-  EXPECT_THAT(JudgeFreeze(Stacks()), IsEmpty());
-  EXPECT_EQ(JudgeFreeze(kernel).size(), 1);
-  EXPECT_THAT(JudgeUserFilter(CutTo(Stacks(), 15), 32), IsEmpty());
-  EXPECT_EQ(JudgeUserFilter(CutTo(Stacks(), 2), 32).size(), 1);
+  EXPECT_THAT(JudgeKernelFilter(kernel, kTenth), IsEmpty());
+  EXPECT_THAT(Said(JudgeKernelFilter(Stacks(), kTenth)), ElementsAre(HasSubstr("user targets")));
+  EXPECT_THAT(Said(JudgeKernelFilter(CutTo(kernel, 0), kTenth)), ElementsAre(HasSubstr("empty")));
+  EXPECT_THAT(JudgeFreeze(Stacks(), kTenth), IsEmpty());
+  EXPECT_EQ(JudgeFreeze(kernel, kTenth).size(), 1);
+  EXPECT_THAT(JudgeUserFilter(CutTo(Stacks(), 15), 32, {.bound = 0.75}), IsEmpty());
+  EXPECT_EQ(JudgeUserFilter(CutTo(Stacks(), 2), 32, {.bound = 0.75}).size(), 1);
 }
 
 TEST(LbrOracles, MissingTransitions) {

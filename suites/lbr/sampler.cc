@@ -94,13 +94,17 @@ Samples Sampler::Record(const std::vector<perf::Attr>& group, std::function<void
   const std::string filter = Describe(group.front().raw.branch_sample_type);
   perf::Recorder recorder =
       Granted(perf::Recorder::Open(group, {.target = target}), "branch stacks under " + filter);
-  Samples samples = perf::Sound(recorder.Record(workload), tolerated).records.samples;
-  if (4 * samples.size() < samples_) {
-    throw Fatal({"samples under " + filter, fmt::format("about {}", samples_),
-                 std::to_string(samples.size()), Layer::kSilicon,
-                 "sampling works without branch stacks"});
+  perf::Recording recording = perf::Sound(recorder.Record(workload), tolerated);
+  Samples samples = std::move(recording.records.samples);
+  if (4 * samples.size() >= samples_) return samples;
+  // Interrupts can inflate the pace of an event that counts the kernel, and so shorten the run.
+  const std::uint64_t periods = recording.reading.count() / plan_.period;
+  if (periods != 0 && 2 * samples.size() >= periods) {
+    throw Disturbed("the loop raised the event less often than when it was timed");
   }
-  return samples;
+  throw Fatal({"samples under " + filter, fmt::format("about {}", samples_),
+               std::to_string(samples.size()), Layer::kSilicon,
+               fmt::format("the event counted {} periods", periods)});
 }
 
 }  // namespace pmuvet::lbr

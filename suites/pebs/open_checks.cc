@@ -8,6 +8,7 @@
 #include "fixtures/support/text.h"
 #include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
+#include "suites/common/features.h"
 #include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
 
@@ -38,8 +39,8 @@ PMUVET_CHECK(.id = "pebs.open.precise_levels",
              .remedy =
                  "Boot a kernel that knows this model and its record format. On Sandy Bridge, "
                  "update the microcode.",
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.driver.bound"},
-             .unit = "PEBS") {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.driver.bound", "perfmon.driver.knows_model"}, .unit = "PEBS") {
   const unsigned highest = MaxPrecise(check);
   check.Record("max_precise", highest);
   if (highest == 0) check.ReportUnusable();
@@ -120,8 +121,9 @@ PMUVET_CHECK(.id = "pebs.batch.eligibility",
   const Sampler sampler(check);
   const perf::Attr plain = sampler.Precise(sampler.Primary(), Sampler::kIdlePeriod);
   std::vector<std::string> unasked;
-  for (const Request& request :
-       BatchingRequests(sampler.traits(), plain, check.core_pmu().Read("caps/branches").known())) {
+  const bool has_lbr =
+      check.core_pmu().Read("caps/branches").known() && !RefusesBranchStacks(check.cpu());
+  for (const Request& request : BatchingRequests(sampler.traits(), plain, has_lbr)) {
     perf::ErrnoOr<perf::Event> event = perf::Event::Open(request.attr);
     // Lockdown forbids registers, and Intel PT can hold the LBR.
     if (event.error() == EPERM || event.error() == EBUSY) {

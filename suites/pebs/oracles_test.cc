@@ -73,11 +73,13 @@ TEST(PebsOracles, ContextSwitchesExcuseOnlyAFewSamples) {
   const auto judge = [](std::size_t kept, std::uint64_t restarts) {
     Stream stream = Keeping(kept);
     stream.restarts = restarts;
-    return JudgeCount(stream, kQuota, Delay());
+    return JudgeCount(stream, kQuota, Delay(), {.bound = 0.05, .gross = 0.5, .provisional = true});
   };
   EXPECT_FALSE(judge(190, 0).empty());
   EXPECT_TRUE(judge(190, 4).empty());
-  EXPECT_FALSE(judge(180, 1000).empty());
+  EXPECT_FALSE(judge(180, 0).at(0).unconfirmed);
+  EXPECT_TRUE(judge(180, 1000).at(0).unconfirmed);
+  EXPECT_FALSE(judge(50, 1000).at(0).unconfirmed);
 }
 
 TEST(PebsOracles, MoreSamplesThanPeriodsFail) {
@@ -166,7 +168,7 @@ TEST(PebsOracles, EachFieldOfOneSampleIsJudged) {
   EXPECT_TRUE(JudgeDataAddresses(stream, address_of).empty());
   EXPECT_TRUE(JudgeExactFlag(stream, true).empty());
   EXPECT_TRUE(JudgeThread(stream, 7).empty());
-  EXPECT_TRUE(JudgeBranches(stream, kOtherLoop).empty());
+  EXPECT_TRUE(JudgeBranches(stream, kOtherLoop, {.bound = 0.5}).empty());
   EXPECT_TRUE(JudgeSnapshots(stream, snapshot_error).empty());
 
   perf::Sample& sample = stream.samples[0];
@@ -178,16 +180,17 @@ TEST(PebsOracles, EachFieldOfOneSampleIsJudged) {
   EXPECT_EQ(Failure(JudgeDataAddresses(stream, address_of)).observed, "0xfc8");
   EXPECT_EQ(Failure(JudgeExactFlag(stream, true)).observed, "clear");
   EXPECT_EQ(Failure(JudgeThread(stream, 7)).observed, "8");
-  EXPECT_EQ(Failure(JudgeBranches(stream, kOtherLoop)).observed, "in the other loop");
+  EXPECT_EQ(Failure(JudgeBranches(stream, kOtherLoop, {.bound = 0.5})).observed,
+            "in the other loop");
   EXPECT_EQ(Failure(JudgeSnapshots(stream, snapshot_error)).observed, "0");
 }
 
 TEST(PebsOracles, AFewEmptyBranchStacksPassAndAllEmptyFail) {
   Stream stream = Healthy();
   for (std::size_t i = 0; i < 60; ++i) stream.samples[i].branches.clear();
-  EXPECT_TRUE(JudgeBranches(stream, kOtherLoop).empty());
+  EXPECT_TRUE(JudgeBranches(stream, kOtherLoop, {.bound = 0.5}).empty());
   for (perf::Sample& sample : stream.samples) sample.branches.clear();
-  EXPECT_EQ(Failure(JudgeBranches(stream, kOtherLoop)).observed, "so for 0 of 200");
+  EXPECT_EQ(Failure(JudgeBranches(stream, kOtherLoop, {.bound = 0.5})).observed, "so for 0 of 200");
 }
 
 TEST(PebsOracles, UserRegistersOfTheDrainFail) {

@@ -70,7 +70,8 @@ PMUVET_CHECK(.id = "pebs.ip.next",
 PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .rule = "With precise distribution, samples are exactly one period apart.",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.payload.registers", "pebs.open.precise_levels"}) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
     Skip("this core has no precise distribution for branches");
   }
@@ -196,7 +197,7 @@ PMUVET_CHECK(.id = "pebs.payload.time",
 PMUVET_CHECK(.id = "pebs.payload.branches",
              .rule = "Each record of a batch has the branch stack of its own moment.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs(), needs::Lbr()},
+             .needs = {needs::Pebs(), needs::BranchStacks()},
              .after = {"pebs.sample.count", "lbr.flow.edges"}) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("only adaptive records can hold branches");

@@ -87,7 +87,9 @@ PMUVET_CHECK(.id = "pebs.counters.all_record",
              .remedy =
                  "Precise events that land on this counter will lose their samples. Check whether "
                  "firmware or a hypervisor uses it.",
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.ip.exact"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.ip.exact", "perfmon.driver.knows_model",
+                       "perfmon.count.every_counter"}) {
   const Sampler sampler(check);
   const perf::Attr idle = sampler.Precise(sampler.Primary(), Sampler::kIdlePeriod);
   const std::size_t capacity = GroupCapacity(idle);

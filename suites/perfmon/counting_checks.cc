@@ -61,6 +61,7 @@ PMUVET_CHECK(
         .kind = Kind::kLive, .after = {"perfmon.driver.knows_model", "perfmon.count.every_counter"},
         .judges_counters = true) {
   if (!Applies(check, Feature::kTopdownMetrics)) Skip("only P-cores from Ice Lake on have it");
+  if (IsGenericDriver(check.core_pmu())) Skip("the generic driver does not know this event");
   constexpr std::uint64_t kPreciselyDistributed = 0x0100;
   const CounterSet set(RawEvent(check, kPreciselyDistributed), "event 0x0100");
   check.Record("counters", set.size());

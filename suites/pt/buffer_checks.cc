@@ -1,6 +1,7 @@
 // How a trace reaches memory: streams, snapshots, and samples of a snapshot.
 #include <cerrno>
 
+#include <algorithm>
 #include "fixtures/support/text.h"
 #include "suites/common/core_event.h"
 #include "suites/common/needs.h"
@@ -62,6 +63,17 @@ PMUVET_CHECK(.id = "pt.buffer.truncation",
   }
 }
 
+// If so, the interrupt works, and the kernel asked for it in the wrong place.
+bool WakesAtHalfOfBuffer(Context& check, std::uint32_t watermark) {
+  const Tracing tracing{.watermark = watermark};
+  const std::size_t half = tracing.bytes / 2;
+  const Trace trace = Capture(check, tracing, ScriptOfBytes(half + 2 * watermark));
+  return std::ranges::any_of(trace.recording.records.aux, [&](const perf::AuxChunk& chunk) {
+    const std::uint64_t end = chunk.offset + chunk.size;
+    return half <= end && end < half + watermark;
+  });
+}
+
 PMUVET_CHECK(.id = "pt.buffer.wakeups",
              .rule = "A stream interrupts at each watermark, and loses nothing there.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
@@ -71,8 +83,13 @@ PMUVET_CHECK(.id = "pt.buffer.wakeups",
   const perf::Bytes script = ScriptOfBytes(6 * kWatermark);
   const Trace trace = Capture(check, {.watermark = kWatermark}, script);
   check.Record("aux_records", trace.recording.records.aux.size());
-  check.Report(
-      JudgeWakeups(trace.recording.records.aux, kWatermark, check.tolerance("pt.wakeup_span")));
+  Findings findings =
+      JudgeWakeups(trace.recording.records.aux, kWatermark, check.tolerance("pt.wakeup_span"));
+  if (!findings.empty() && WakesAtHalfOfBuffer(check, kWatermark)) {
+    findings = {
+        {"wake-ups of a stream", "at each aux_watermark", "at half of the buffer", Layer::kKernel}};
+  }
+  check.Report(findings);
   check.Report(JudgeTargets(traced::TargetsOf(script), trace.packets));
 }
 

@@ -167,7 +167,8 @@ PMUVET_CHECK(.id = "pt.exclusive.lbr",
                  "A trace can be open with a branch stack or with BTS exactly if the model allows, "
                  "and those two never together.",
              .source = "arch/x86/events/core.c:x86_add_exclusive", .remedy = kDriverRemedy,
-             .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt(), needs::Lbr()},
+             .kind = Kind::kLive, .scope = Scope::kMachine,
+             .needs = {needs::Pt(), needs::BranchStacks()},
              .after = {"pt.config.bits", "lbr.driver.bound", "perfmon.driver.knows_model"}) {
   if (!check.core().known) Skip("no expectation file says whether this CPU allows both");
   const Expected& together = check.expected("pt.with_lbr");

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "expectations/keys.h"
 #include "fixtures/check/stop.h"
 #include "fixtures/perf/testing/perf_data.h"
 #include "suites/pt/flow_oracles.h"
@@ -194,6 +195,37 @@ TEST(PtOracles, ACycIsLateOnlyWhenBranchesProveIt) {
 }
 
 // From a Skylake with mtc_period=3 and psb_period=3, whose TSC ticks 50 times to the crystal's one.
+TEST(PtOracles, ALateFirstMtcIsUnconfirmedAtAPeriodThatNoRealTraceHas) {
+  const auto judge = [](unsigned period, std::uint64_t first_mtc) {
+    return JudgeMtc({{Packet::kTma, 0}, {Packet::kMtc, first_mtc}}, {period, 1, 1}, {});
+  };
+  EXPECT_THAT(judge(0, 20), IsEmpty());
+  EXPECT_TRUE(judge(0, 100).at(0).unconfirmed);
+  EXPECT_FALSE(judge(3, 20).at(0).unconfirmed);
+}
+
+TEST(PtCorpus, TheDefaultBoundsAcceptEveryStretchOfPsbsInEveryRealTrace) {
+  const Tolerance early{.bound = FindKey("pt.psb_gap_error")->fallback->bound};
+  const Tolerance late{.bound = FindKey("pt.psb_lateness")->fallback->bound};
+  std::size_t judged = 0;
+  for (const char* name : {"quipper.intel_pt-4.14.data", "quipper.piped.intel_pt-4.14.data"}) {
+    const auto recording = perf::ReadCorpusRecording(name);
+    if (!recording) GTEST_SKIP() << "the corpus is absent";
+    for (const perf::Bytes& trace : recording->traces) {
+      std::vector<std::size_t> psbs;
+      for (const Packet& packet : DecodePackets(trace, {"BDM70", "SKD007", "SKL168"}).packets) {
+        if (packet.kind == Packet::kPsb) psbs.push_back(packet.offset);
+      }
+      // They were recorded at period 3. Each is held as late at period 0 as it was there.
+      for (std::size_t i = 1; i < psbs.size(); ++i, ++judged) {
+        const std::size_t gap = psbs[i] - psbs[i - 1] - PsbBytes(3) + PsbBytes(0);
+        EXPECT_THAT(JudgePsbGap(gap, 0, early, late), IsEmpty()) << name << " gap " << i;
+      }
+    }
+  }
+  EXPECT_GT(judged, 10U);
+}
+
 TEST(PtCorpus, TheOraclesAcceptARealTrace) {
   const auto recording = perf::ReadCorpusRecording("quipper.intel_pt-4.14.data");
   if (!recording) GTEST_SKIP() << "the corpus is absent";
@@ -209,8 +241,8 @@ TEST(PtCorpus, TheOraclesAcceptARealTrace) {
   EXPECT_THAT(JudgeCrystal(packets, 51, {.bound = 16}), OneAbout("crystal"));
   EXPECT_THAT(JudgeMtc(packets, {3, 2400, 2500}, {.bound = 0.01}), IsEmpty());
   EXPECT_THAT(JudgeMtc(packets, {6, 2400, 2500}, {.bound = 0.01}), OneAbout("their TMA"));
-  EXPECT_THAT(JudgePsbGap(PsbGap(trace), 3, {.bound = 0.01}), IsEmpty());
-  EXPECT_THAT(JudgePsbGap(PsbGap(trace), 4, {.bound = 0.9}), OneAbout("between PSBs"));
+  EXPECT_THAT(JudgePsbGap(PsbGap(trace), 3, {.bound = 0.01}, {.bound = 0.01}), IsEmpty());
+  EXPECT_THAT(JudgePsbGap(PsbGap(trace), 4, {.bound = 0.9}, {}), OneAbout("between PSBs"));
   EXPECT_THAT(JudgeAbsent(packets, {kCyc, kPtw, kPower, kCfe, kEvd}), IsEmpty());
 }
 
