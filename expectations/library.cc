@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <span>
 
-#include <set>
 #include "expectations/consistency.h"
 #include "expectations/definitions.h"
 #include "expectations/embedded.h"

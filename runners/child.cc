@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -14,7 +15,6 @@
 #include <optional>
 #include <thread>
 
-#include <sys/time.h>
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/unique_fd.h"

@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <csignal>
 #include <filesystem>
 
 #include "fixtures/support/files.h"
@@ -298,6 +299,7 @@ int Main(int argc, const char* const* argv) {
 }  // namespace pmuvet
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size gets a message, as a full disk does
   try {
     return pmuvet::Main(argc, argv);
   } catch (const pmuvet::InputError& error) {

@@ -147,8 +147,7 @@ TEST_F(Cli, AFullDiskLeavesEarlierResultsWhole) {
   EXPECT_EQ(ran.status, kExitBadInput);
   EXPECT_THAT(ran.err, HasSubstr("File too large"));
   EXPECT_EQ(ReadResultsFile(out_ + "/results.json.old").hosts.at(0), earlier);
-  EXPECT_EQ(VerdictOf(Saved()), Verdict::kIncomplete);
-  EXPECT_THAT(RunProgram({"ls", "-A", out_}).out, Not(HasSubstr(".tmp")));
+  EXPECT_EQ(RunProgram({"ls", "-A", out_}).out, "results.json.old\n");
 }
 
 TEST_F(Cli, AStreamThatDoesNotFitOnTheDiskGivesTwo) {

@@ -17,9 +17,8 @@ void Cutoff::CatchSignals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
   const bool under_nohup = std::signal(SIGHUP, SIG_IGN) == SIG_IGN;
   if (!under_nohup) sigaction(SIGHUP, &action, nullptr);
-  // A reader that has gone, or a file size limit, must not cost the reports.
+  // A reader that has gone must not cost the reports.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 std::string Cutoff::Reason() const {

@@ -24,7 +24,8 @@ class Green : public testing::Test {
     return Pmuvet(words);
   }
   Result ResultOf(const std::string& id) const {
-    for (const Result& result : ReadResultsFile(folder_ / "out/results.json").hosts.at(0).results) {
+    const Results saved = ReadResultsFile(folder_ / "out/results.json");
+    for (const Result& result : saved.hosts.at(0).results) {
       if (result.id == id) return result;
     }
     return {};
@@ -45,6 +46,7 @@ class Green : public testing::Test {
 Snapshot WithoutECores(const std::map<std::string, std::string>& files) {
   Snapshot machine = TestMachine("alder-lake").snapshot;
   machine.cpus.resize(2);
+  machine.system->kernel_log->clear();
   for (const auto& [name, text] : files) machine.system->files.by_path[kCpuFolder + name] = text;
   return machine;
 }
@@ -129,7 +131,7 @@ TEST_F(Green, AGuestThatShrinksIsARegressionAndOneThatGrowsIsNot) {
 }
 
 TEST_F(Green, AGuestIsNotPassedOnFieldsThatItsHostsDumpLacks) {
-  const Snapshot host = TestMachine("sapphire-rapids").snapshot;
+  const Snapshot host = With(TestMachine("sapphire-rapids").snapshot, "lbr.format"_field, 0x3f);
   const Snapshot guest = With(host, "cpu.hypervisor"_field, 1);
   Judge(guest, {"--host", bench_.Save(host)});
   EXPECT_EQ(ResultOf("guest.host.lbr").outcome, Outcome::kPass);

@@ -2,10 +2,11 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
+#include <optional>
+
 #include "fixtures/support/files.h"
 #include "reports/json.h"
 #include "reports/write.h"
@@ -18,16 +19,23 @@ constexpr std::string_view kMarkStart = "the run did not start its checks: ";
 
 std::string SetAsideIn(const std::string& folder) { return folder + "/results.json.old"; }
 
-bool HoldsMark(const std::string& folder) {
+// Nothing if they cannot be read, or are too large to be a mark.
+std::optional<Results> SmallResultsIn(const std::string& folder) {
   constexpr std::size_t kMostBytes = 1 << 20;
   const std::string path = folder + "/" + kResultsName;
   std::error_code unreadable;  // a pipe in its place would never end
-  if (!std::filesystem::is_regular_file(path, unreadable)) return false;
+  if (!std::filesystem::is_regular_file(path, unreadable)) return std::nullopt;
   try {
-    return IsMark(ResultsFromJson(ReadFile(path, kMostBytes), path));
+    return ResultsFromJson(ReadFile(path, kMostBytes), path);
   } catch (const InputError&) {
-    return false;
+    return std::nullopt;
   }
+}
+
+// False if they only say why no machine was checked.
+bool ShowAMachine(const Results& results) {
+  return std::ranges::any_of(results.hosts,
+                             [](const HostResults& host) { return !host.machine.cpu.empty(); });
 }
 
 }  // namespace
@@ -40,7 +48,8 @@ bool IsMark(const Results& results) {
 }
 
 void MarkNotStarted(const std::string& folder, const std::string& why) {
-  if (!HoldsMark(folder)) {
+  if (const std::optional<Results> earlier = SmallResultsIn(folder);
+      !earlier || ShowAMachine(*earlier)) {
     std::rename((folder + "/" + kResultsName).c_str(), SetAsideIn(folder).c_str());
   }
   // Even on a full disk, the earlier verdict must go.
@@ -55,15 +64,15 @@ int WithOutFolder(const std::string& folder, const std::function<int()>& command
   try {
     return command();
   } catch (const std::exception& error) {
-    if (HoldsMark(folder)) MarkNotStarted(folder, error.what());
+    const std::optional<Results> saved = SmallResultsIn(folder);
+    if (saved && IsMark(*saved)) MarkNotStarted(folder, error.what());
     throw;
   }
 }
 
 void SaveReports(const Results& results, const std::string& folder) {
   WriteReports(results, folder);
-  const auto was_reached = [](const HostResults& host) { return !host.machine.cpu.empty(); };
-  if (std::ranges::any_of(results.hosts, was_reached)) unlink(SetAsideIn(folder).c_str());
+  if (ShowAMachine(results)) unlink(SetAsideIn(folder).c_str());
 }
 
 }  // namespace pmuvet

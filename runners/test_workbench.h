@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -56,7 +57,9 @@ class Workbench {
   }
   Ran Lint() const { return Command({"lint", lab()}); }
   Ran Judge(const std::string& capture) const {
-    return Command({"judge", capture, "--expectations", lab(), "--out", folder_ / "out"});
+    std::vector<std::string> words = {"judge", capture, "--out", folder_ / "out"};
+    if (!std::filesystem::is_empty(lab())) words.insert(words.end(), {"--expectations", lab()});
+    return Command(words);
   }
   Ran Judge(const Snapshot& machine) { return Judge(Save(machine)); }
 
@@ -65,10 +68,11 @@ class Workbench {
     return ReadFile(folder_ / ("out/" + name), kMaxResultsBytes);
   }
   HostResults Host() const { return ResultsFromJson(Report("results.json"), "out").hosts.at(0); }
-  // "check what" for each finding.
+  // "check what" for each finding that does not follow from another.
   std::vector<std::string> Failures() const {
     std::vector<std::string> failures;
     for (const Result& result : Host().results) {
+      if (!result.follows.empty()) continue;
       for (const Finding& one : result.findings) failures.push_back(result.id + " " + one.what);
     }
     return failures;

@@ -3,7 +3,7 @@ set(doc share/doc/pmuvet)
 
 install(TARGETS pmuvet pmuvet_bench DESTINATION bin)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME pmuvet)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${doc} OPTIONAL)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${doc})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${doc})
 
 # The program itself gives the manual's commands and the schema, so neither can fall behind.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string_view>
+
 #include "fixtures/support/text.h"
 
 namespace pmuvet {

@@ -147,7 +147,9 @@ class Pool {
       return true;
     };
     progress_.Start("reaching the hosts", "", 0, hosts_.size());
-    for (const auto& [host, ending] : Clush(errand, cutoff_)) Lose(host, ending.why);
+    for (const auto& [host, ending] : Clush(errand, cutoff_)) {
+      if (!answers.contains(host)) Lose(host, ending.why);
+    }
 
     std::vector<Batch> batches;
     for (const auto& [name, answer] : answers) {

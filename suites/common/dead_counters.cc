@@ -1,8 +1,8 @@
 #include "suites/common/dead_counters.h"
 
+#include <algorithm>
 #include <iterator>
 
-#include <algorithm>
 #include "fixtures/machine/identity.h"
 #include "fixtures/workloads/loops.h"
 #include "suites/common/core_event.h"

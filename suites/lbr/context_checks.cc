@@ -73,7 +73,9 @@ PMUVET_CHECK(.id = "lbr.call_stack.chain",
 PMUVET_CHECK(.id = "lbr.call_stack.deep",
              .rule = "Of a call chain that is deeper than the LBR, the innermost calls fill it.",
              .source = kMode, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.call_stack.chain"}) {
+             .needs = {needs::Lbr()},
+             .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
+                       "lbr.privilege.user_only"}) {
   const tours::CallChain& chain = tours::All().chain;
   const Sampler sampler = ChainSampler(check, kCallStack | kUser);
   const std::size_t depth = CapabilitiesOf(check).depth;
@@ -87,7 +89,9 @@ PMUVET_CHECK(.id = "lbr.call_stack.deep",
 PMUVET_CHECK(.id = "lbr.call_stack.switches",
              .rule = "A thread keeps its call stack while another process uses the LBR.",
              .source = kSwitch, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.call_stack.chain"}) {
+             .needs = {needs::Lbr()},
+             .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
+                       "lbr.privilege.user_only"}) {
   ExpectChain(check, RecordBesideNeighbour(check, kCallStack | kUser), kFrames,
               "call stack after a context switch", Layer::kKernel);
 }
@@ -153,7 +157,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.cpu_wide",
              .source = kSwitch,
              .remedy = "Give perf record --call-graph lbr a command or -p, and not -a or -C.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::CpuWide()},
-             .after = {"lbr.call_stack.switches"}) {
+             .after = {"lbr.call_stack.switches", "perfmon.count.instructions", "lbr.filter.near",
+                       "lbr.privilege.user_only"}) {
   const Sampler sampler = ChainSampler(check, kCallStack | kUser);
   const auto workload = [&] {
     const std::uint64_t before = perf::ContextSwitches();

@@ -131,7 +131,7 @@ PMUVET_CHECK(.id = "pebs.batch.held_until_read",
 PMUVET_CHECK(.id = "pebs.batch.single_on_request",
              .rule = "An event that asks to be woken for each sample gets each record at once.",
              .source = kThresholdSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.ip.exact"}) {
+             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"})) {
   constexpr std::uint64_t kRecords = 16;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -153,7 +153,7 @@ PMUVET_CHECK(.id = "pebs.batch.single_on_request",
 PMUVET_CHECK(.id = "pebs.batch.threshold",
              .rule = "The interrupt comes when the buffer is all but full, at each record size.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.batch.held_until_read"}) {
+             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.batch.held_until_read"})) {
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   const auto judge = [&](const std::string& name, bool with_registers) {
@@ -205,7 +205,7 @@ PMUVET_CHECK(.id = "pebs.batch.no_gap",
              .rule = "Across several full batches, no record is missing and none is doubled.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_drain_pebs_icl",
              .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.payload.registers"}) {
+             .after = AfterCounting({"pebs.payload.registers"})) {
   constexpr std::uint64_t kBatches = 3;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -232,7 +232,8 @@ PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
                  "and loses no sample.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = {"pebs.batch.held_until_read", "pebs.batch.single_on_request"}) {
+             .after = AfterCounting({"pebs.batch.held_until_read",
+                                     "pebs.batch.single_on_request"})) {
   constexpr std::uint64_t kRecords = 8;
   const Sampler sampler(check);
   sampler.RequireCounters(2);

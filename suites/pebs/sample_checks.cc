@@ -22,7 +22,8 @@ PMUVET_CHECK(.id = "pebs.sample.count",
                  "Precise profiles will miss samples. Update the microcode. A guest gets no "
                  "records while its host uses PEBS.",
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.open.precise_levels", "perfmon.sample.overflow"}, .unit = "PEBS") {
+             .after = AfterCounting({"pebs.open.precise_levels", "perfmon.sample.overflow"}),
+             .unit = "PEBS") {
   constexpr std::uint64_t kCounted = 200;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -71,7 +72,7 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .rule = "With precise distribution, samples are exactly one period apart.",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.payload.registers", "pebs.open.precise_levels"}) {
+             .after = AfterCounting({"pebs.payload.registers", "pebs.open.precise_levels"})) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
     Skip("this core has no precise distribution for branches");
   }
@@ -244,7 +245,7 @@ PMUVET_CHECK(.id = "pebs.count.live",
              .rule = "Reading a running precise event gives its count, between records too.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_save_and_restart_reload",
              .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.sample.count"}) {
+             .after = AfterCounting({"pebs.sample.count"})) {
   constexpr int kReads = 16;
   constexpr std::uint64_t kLongPeriod = 4001;
   const Sampler sampler(check);

@@ -15,6 +15,15 @@ inline constexpr const char* kRecordRemedy =
     "Precise profiles from this CPU will be wrong. Update the microcode, and look for a PEBS "
     "erratum in the model's specification update.";
 
+// The `after` of a check that counts records. One that passed before it on a sound counter does not
+// show that these counters are sound.
+inline std::vector<std::string> AfterCounting(std::vector<std::string> ids) {
+  ids.insert(ids.end(),
+             {"perfmon.filter.user_only", "perfmon.count.branches", "perfmon.count.every_counter",
+              "perfmon.width.carry", "perfmon.multiplex.conserves_counts"});
+  return ids;
+}
+
 // A precise event that each pass of a SiteLoop raises once.
 struct Source {
   std::string name;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
-
 #include <cmath>
+
 #include "fixtures/machine/fields.h"
 #include "suites/common/core_event.h"
 

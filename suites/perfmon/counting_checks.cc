@@ -82,7 +82,9 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
              .remedy =
                  "On one CPU, suspect that part. On all, suspect an erratum, firmware that "
                  "uses the counter, or a hypervisor that advertises more than it backs.",
-             .kind = Kind::kLive, .after = {"perfmon.count.branches", "perfmon.count.instructions"},
+             .kind = Kind::kLive,
+             .after = {"perfmon.count.branches", "perfmon.count.instructions",
+                       "perfmon.filter.user_only"},
              .judges_counters = true) {
   Tallies counts;
   std::size_t most_held = 0;

@@ -44,7 +44,7 @@ PMUVET_CHECK(.id = "perfmon.multiplex.conserves_counts",
              .source = "Linux kernel/events/core.c:perf_rotate_context",
              .remedy =
                  "Scaled counts will be wrong: ask for no more events than there are counters.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry"}) {
+             .kind = Kind::kLive, .after = {"perfmon.width.carry", "perfmon.filter.user_only"}) {
   const perf::Attr attr = AttrOf(check, kInstructions);
   const std::vector<perf::Attr> attrs(CounterSet(attr, kInstructions.name).size(), attr);
   const Tolerance share = check.tolerance("perfmon.multiplex_error");

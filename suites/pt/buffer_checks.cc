@@ -1,7 +1,7 @@
 // How a trace reaches memory: streams, snapshots, and samples of a snapshot.
+#include <algorithm>
 #include <cerrno>
 
-#include <algorithm>
 #include "fixtures/support/text.h"
 #include "suites/common/core_event.h"
 #include "suites/common/needs.h"
@@ -96,7 +96,8 @@ PMUVET_CHECK(.id = "pt.buffer.wakeups",
 PMUVET_CHECK(.id = "pt.buffer.wraps",
              .rule = "A stream that is drained goes round its buffer and loses nothing.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), Offered("topa_multiple_entries")}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt(), Offered("topa_multiple_entries")},
+             .after = {"pt.flow.exact", "pt.buffer.wakeups"}) {
   constexpr std::size_t kBytes = 4 * kPage;
   constexpr std::size_t kPieces = 8;
   const perf::Bytes script = ScriptOfBytes(2 * kBytes);
@@ -187,7 +188,8 @@ PMUVET_CHECK(.id = "pt.aux.samples",
 PMUVET_CHECK(.id = "pt.aux.pause",
              .rule = "Events that pause and resume a trace leave just the branches between them.",
              .source = "arch/x86/events/intel/pt.c:pt_event_start", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.aux.samples"}) {
+             .kind = Kind::kLive, .needs = {needs::Pt()},
+             .after = {"pt.aux.samples", "pt.trace.framing"}) {
   // Stable kernels have taken aux_action without the PT driver's half, and give EOPNOTSUPP.
   const int refusal = perf::OpenError(TraceEvent(check, 0).AuxAction(perf::kAuxStartPaused));
   if (refusal == EINVAL || refusal == EOPNOTSUPP) {

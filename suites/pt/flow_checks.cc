@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+
 #include "suites/common/needs.h"
 #include "suites/pt/flow_oracles.h"
 #include "suites/pt/tracer.h"

@@ -82,7 +82,7 @@ TEST(PtStatic, NoDriver) {
   const auto unbind = [](TestMachine& faulty) { faulty.system().pmus.erase("intel_pt"); };
   TestMachine machine = Server();
   machine.ExpectCatches("pt.driver.bound", "pt.pmu", kKernel, unbind);
-  machine.log().emplace_back("intel_pt: PT is enabled at boot time, doing nothing");
+  machine.log().emplace_back("pt: PT is enabled at boot time, doing nothing");
   machine.ExpectCatches("pt.driver.bound", "pt.pmu", kFirmware, unbind);
 }
 

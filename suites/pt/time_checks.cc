@@ -1,7 +1,7 @@
 // Packets that come by the clock, or by the length of the trace.
 #include <algorithm>
-
 #include <bit>
+
 #include "fixtures/workloads/loops.h"
 #include "suites/common/core_event.h"
 #include "suites/common/invariants.h"
@@ -123,7 +123,7 @@ PMUVET_CHECK(
             "With each advertised cycle threshold, CYC packets come no sooner, and not much later.",
         .source = "Intel SDM vol. 3C, cycle thresholds", .remedy = kTraceRemedy,
         .kind = Kind::kLive, .needs = {needs::Pt(), Offered("psb_cyc")},
-        .after = {"pt.flow.exact", "pt.config.periods"}) {
+        .after = {"pt.flow.exact", "pt.config.periods", "pt.cyc.total"}) {
   // The driver offers the thresholds of whichever CPU started it. Early Alder Lake's E-cores have
   // more than its P-cores, where writing one of those faults.
   const std::uint64_t own = ValueOf(check.cpu(), "pt.cycle_thresholds"_field);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/invariants.h"

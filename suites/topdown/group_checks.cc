@@ -1,7 +1,7 @@
 // Which topdown events open and run, and in what company.
+#include <algorithm>
 #include <cerrno>
 
-#include <algorithm>
 #include "fixtures/perf/recorder.h"
 #include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"

@@ -81,7 +81,8 @@ PMUVET_CHECK(.id = "topdown.slots.per_cycle",
                  "Slots are the pipeline's width times the cycles, or down to half of that beside "
                  "a busy sibling thread.",
              .source = kSlotsSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.events.usable"}) {
+             .needs = {needs::TopdownMetrics()},
+             .after = {"topdown.events.usable", "perfmon.cycles.ratios"}) {
   const Breakdown run = Measure(check, Multiplications());
   check.Record("slots_per_cycle", run.slots / run.cycles);
   const auto width = static_cast<double>(check.expected("topdown.slots_per_cycle").number());
@@ -94,7 +95,9 @@ PMUVET_CHECK(.id = "topdown.slots.per_cycle",
 PMUVET_CHECK(.id = "topdown.slots.match_general",
              .rule = "Fixed counter 3 and a general counter count the same slots.",
              .source = kSlotsSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.slots.per_cycle"}) {
+             .needs = {needs::TopdownMetrics()},
+             .after = {"topdown.slots.per_cycle", "perfmon.width.carry",
+                       "perfmon.count.every_counter"}) {
   constexpr std::uint64_t kGeneralSlots = 0x01a4;
   const perf::Group group = Granted(
       perf::Group::Open({NamedEvent(check, "slots").Pinned(), RawEvent(check, kGeneralSlots)}),
