@@ -86,9 +86,11 @@ void Excuses::NameDefect(const Result& result, Finding& finding) const {
   }
 }
 
-void Excuses::Apply(Result& result) const {
+void Excuses::NameDefects(Result& result) const {
   for (Finding& finding : result.findings) NameDefect(result, finding);
+}
 
+void Excuses::Waive(Result& result) const {
   std::vector<const Waiver*> used;
   const auto is_covered = [&](const Result& whole, const Finding* finding) {
     const auto waiver = std::ranges::find_if(

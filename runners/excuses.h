@@ -17,8 +17,9 @@ class Excuses {
   Excuses(const std::vector<Defect>& defects, const std::vector<Waiver>& waivers,
           const Circumstances& machine, const std::string& today);
 
-  // Names the defect of each finding, and waives the result if waivers cover all of it.
-  void Apply(Result& result) const;
+  void NameDefects(Result& result) const;
+  // Waives the result if waivers cover all of it.
+  void Waive(Result& result) const;
 
   // Says which waivers have expired or were not used.
   std::vector<std::string> Notes(const std::vector<Result>& results) const;

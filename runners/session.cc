@@ -85,7 +85,8 @@ void Session::Run(const Check& check) {
         result.remedy = check.remedy;
       }
       if (cutoff_reason_.empty()) {
-        options_.excuses.Apply(result);
+        if (!HasLikelierCause(plan_[next_])) options_.excuses.NameDefects(result);
+        options_.excuses.Waive(result);
         if (HasUnexplainedTrouble(result)) result.follows = CauseOf(plan_[next_]);
       }
     }
@@ -165,6 +166,16 @@ std::vector<std::size_t> Session::TroubleBefore(const Case& planned) const {
     }
   }
   return bearing;
+}
+
+// A defect is known by its symptom, which the failure of a check just before can give as well.
+bool Session::HasLikelierCause(const Case& planned) const {
+  return std::ranges::any_of(TroubleBefore(planned), [&](std::size_t index) {
+    const Result& earlier = results_[index];
+    return earlier.outcome == Outcome::kFail && IsReported(index) &&
+           HasUnexplainedTrouble(earlier) &&
+           std::ranges::count(planned.check->after, earlier.id) != 0;
+  });
 }
 
 // A check that passed between the two shows that the earlier failure does not reach this far.

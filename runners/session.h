@@ -46,6 +46,7 @@ class Session {
   Result Measure(const Case& planned, bool after_failure);
   Result CutOff(const Case& planned);
   std::vector<std::size_t> TroubleBefore(const Case& planned) const;
+  bool HasLikelierCause(const Case& planned) const;
   std::string CauseOf(const Case& planned) const;
   bool StandsInTheWay(std::size_t index) const;
   bool IsReported(std::size_t index) const;

@@ -279,6 +279,19 @@ TEST_F(SessionTest, AKnownDefectIsNamedAndItsWaiverHidesNoOtherFinding) {
               ElementsAre("a.b.one waived", "a.b.two fail"));
 }
 
+TEST_F(SessionTest, ASymptomIsNoDefectWhileTheCheckBeforeItFails) {
+  defects_ = {{.id = "shallow", .layer = "kernel", .checks = {"a.b.late"}}};
+  waivers_ = {{.defect = "shallow"}};
+  const std::vector<Check> checks = {Static("a.b.first", Fails),
+                                     Static("a.b.late", Fails, {"a.b.first"})};
+  EXPECT_THAT(Run(checks), ElementsAre("a.b.first fail", "a.b.late fail"));
+  EXPECT_EQ(results_[1].findings[0].defect, "");
+  EXPECT_EQ(results_[1].follows, "a.b.first");
+
+  waivers_.push_back({.checks = {"a.b.first"}});
+  EXPECT_THAT(Run(checks), ElementsAre("a.b.first waived", "a.b.late waived"));
+}
+
 TEST(RunOrder, RefusesDeclarationsThatCannotWork) {
   EXPECT_THROW(InRunOrder({Static("a.b", Passes)}), std::logic_error);
   EXPECT_THROW(InRunOrder({Static("a.b.c-d", Passes)}), std::logic_error);

@@ -104,6 +104,15 @@ bool Applies(const Context& check, Feature feature) {
   return Advertises(check.machine(), check.cpu(), feature);
 }
 
+bool HasModelsCounters(const Context& check) {
+  if (check.profile() == Profile::kMetal) return true;
+  const Cpu& cpu = check.cpu();
+  const Expected* shared = check.Find("perfmon.general_counters");
+  return IsSet(cpu, "perfmon.hybrid"_field) && !IsSet(cpu, "perfmon.counter_subleaf"_field) &&
+         shared != nullptr &&
+         shared->Allows(Read(cpu, "perfmon.general_counters"_field).value_or(0));
+}
+
 bool RefusesBranchStacks(const Cpu& cpu) {
   return IsSet(cpu, "lbr.cpl_filter"_field) && !IsSet(cpu, "lbr.branch_filter"_field);
 }

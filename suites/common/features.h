@@ -22,6 +22,10 @@ bool Applies(const Context& check, Feature feature);
 // by kind of branch.
 bool RefusesBranchStacks(const Cpu& cpu);
 
+// Whether the core has all the counters in its model's file. Without leaf 0x23, a hybrid part
+// enumerates only those that its core types share, and Linux adds the rest in a guest too.
+bool HasModelsCounters(const Context& check);
+
 // Whether the kernel fell back to the driver for CPU models that it does not know.
 bool IsGenericDriver(const Files& core_pmu);
 

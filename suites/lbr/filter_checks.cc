@@ -143,7 +143,7 @@ PMUVET_CHECK(.id = "lbr.filter.precise",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_store_pebs_lbrs",
              .remedy = kWrongProfiles, .kind = Kind::kLive, .needs = {needs::Lbr(), needs::Pebs()},
              .after = {"lbr.filter.near", "lbr.flow.order", "pebs.sample.count",
-                       "perfmon.count.every_counter"}) {
+                       "perfmon.count.every_counter", "lbr.type.saved"}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const tours::Tour& tour = tours::All().near;
   const Sampler sampler(check, tour.run, kSamples, Instructions(check).Precise(1));

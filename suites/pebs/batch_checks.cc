@@ -103,7 +103,8 @@ std::uint64_t PmiCount(int cpu) {
 PMUVET_CHECK(.id = "pebs.batch.held_until_read",
              .rule = "Records wait in the buffer, and read() delivers them all.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_read_event", .remedy = kBatchRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.batch.interrupts"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.batch.interrupts", "pebs.sample.count"}) {
   constexpr std::uint64_t kRecords = 40;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -131,7 +132,8 @@ PMUVET_CHECK(.id = "pebs.batch.held_until_read",
 PMUVET_CHECK(.id = "pebs.batch.single_on_request",
              .rule = "An event that asks to be woken for each sample gets each record at once.",
              .source = kThresholdSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"})) {
+             .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
   constexpr std::uint64_t kRecords = 16;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -153,7 +155,8 @@ PMUVET_CHECK(.id = "pebs.batch.single_on_request",
 PMUVET_CHECK(.id = "pebs.batch.threshold",
              .rule = "The interrupt comes when the buffer is all but full, at each record size.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.batch.held_until_read"})) {
+             .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.sample.count", "pebs.batch.held_until_read"})) {
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   const auto judge = [&](const std::string& name, bool with_registers) {
@@ -205,7 +208,7 @@ PMUVET_CHECK(.id = "pebs.batch.no_gap",
              .rule = "Across several full batches, no record is missing and none is doubled.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_drain_pebs_icl",
              .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.payload.registers"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers"})) {
   constexpr std::uint64_t kBatches = 3;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -232,7 +235,7 @@ PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
                  "and loses no sample.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.batch.held_until_read",
+             .after = AfterCounting({"pebs.sample.count", "pebs.batch.held_until_read",
                                      "pebs.batch.single_on_request"})) {
   constexpr std::uint64_t kRecords = 8;
   const Sampler sampler(check);

@@ -72,7 +72,8 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .rule = "With precise distribution, samples are exactly one period apart.",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.payload.registers", "pebs.open.precise_levels"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers",
+                                     "pebs.open.precise_levels"})) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
     Skip("this core has no precise distribution for branches");
   }

@@ -10,6 +10,8 @@
 #include "fixtures/machine/identity.h"
 #include "fixtures/perf/sampling_plan.h"
 #include "suites/common/core_event.h"
+#include "suites/common/features.h"
+#include "suites/common/invariants.h"
 
 namespace pmuvet::pebs {
 namespace {
@@ -64,15 +66,14 @@ Sampler::Sampler(Context& check)
 unsigned Sampler::counters() const {
   if (traits_.architectural())
     return std::popcount(Known(Read(check_.cpu(), "pebs.general"_field)));
-  const unsigned general = Known(Read(check_.cpu(), "perfmon.general_counters"_field));
+  const unsigned general = std::popcount(GeneralCounters(check_.cpu()));
   const Expected* stated = check_.Find("pebs.counters");
   if (stated == nullptr) return std::min(general, 4U);
   // Microcode that makes TSX safe on Skylake needs general counter 3 for itself.
   const bool yields_to_tsx = check_.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0";
   const unsigned of_model = std::popcount(stated->number()) - (yields_to_tsx ? 1 : 0);
   // Leaf 0xA of a hybrid part holds only what its core types share.
-  const bool beyond_leaf =
-      check_.profile() == Profile::kMetal && IsSet(check_.cpu(), "perfmon.hybrid"_field);
+  const bool beyond_leaf = IsSet(check_.cpu(), "perfmon.hybrid"_field) && HasModelsCounters(check_);
   return beyond_leaf ? of_model : std::min(general, of_model);
 }
 

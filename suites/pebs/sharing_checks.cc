@@ -88,7 +88,8 @@ PMUVET_CHECK(.id = "pebs.counters.all_record",
                  "Precise events that land on this counter will lose their samples. Check whether "
                  "firmware or a hypervisor uses it.",
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.ip.exact", "perfmon.driver.knows_model"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
+                                     "perfmon.driver.knows_model"})) {
   const Sampler sampler(check);
   const perf::Attr idle = sampler.Precise(sampler.Primary(), Sampler::kIdlePeriod);
   const std::size_t capacity = GroupCapacity(idle);
@@ -121,7 +122,8 @@ PMUVET_CHECK(.id = "pebs.attribution.own_sites",
                  "instruction or data address.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.ip.exact", "pebs.payload.address"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
+                                     "pebs.payload.address"})) {
   const Sampler sampler(check);
   sampler.RequireCounters(2);
   const Traits& traits = sampler.traits();
@@ -154,11 +156,12 @@ PMUVET_CHECK(.id = "pebs.attribution.own_sites",
   check.Report(findings);
 }
 
-PMUVET_CHECK(
-        .id = "pebs.attribution.fixed_counter",
-        .rule = "A fixed counter's records and a general counter's each reach their own event.",
-        .source = "arch/x86/events/intel/core.c:icl_get_event_constraints", .remedy = kRecordRemedy,
-        .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"})) {
+PMUVET_CHECK(.id = "pebs.attribution.fixed_counter",
+             .rule =
+                 "A fixed counter's records and a general counter's each reach their own event.",
+             .source = "arch/x86/events/intel/core.c:icl_get_event_constraints",
+             .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("fixed counters write records only with adaptive PEBS");
   if (IsGenericDriver(check.core_pmu())) {
@@ -184,7 +187,8 @@ PMUVET_CHECK(.id = "pebs.collision.accounted",
                  "When counters overflow together, each event gets its sample; before format 3, "
                  "its sample or a lost-sample record.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"})) {
+             .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
   const Sampler sampler(check);
   sampler.RequireCounters(2);
   const std::uint64_t period = sampler.BatchedPeriod();
@@ -211,7 +215,8 @@ PMUVET_CHECK(.id = "pebs.collision.accounted",
 PMUVET_CHECK(.id = "pebs.attribution.plain_neighbour",
              .rule = "A non-precise sampler neither disturbs a precise event nor gets its records.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"})) {
+             .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
   constexpr std::uint64_t kInterrupts = 12;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -231,7 +236,8 @@ PMUVET_CHECK(.id = "pebs.layout.changes_mid_run",
              .rule = "An event loses no sample when another makes the records grow, and leaves.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_pebs_enable", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.ip.exact", "pebs.payload.registers"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
+                                     "pebs.payload.registers"})) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("only adaptive records change their size");
   Source stayer = sampler.Primary(), newcomer = stayer;

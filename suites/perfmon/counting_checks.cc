@@ -144,7 +144,7 @@ PMUVET_CHECK(.id = "perfmon.counters.usable",
              .remedy = "Use a kernel that knows this model's counters.", .kind = Kind::kLive,
              .after = {"perfmon.driver.knows_model", "perfmon.caps.match_model"}) {
   const Expected* stated =
-      check.profile() == Profile::kMetal ? check.Find("perfmon.usable_general") : nullptr;
+      HasModelsCounters(check) ? check.Find("perfmon.usable_general") : nullptr;
   std::uint64_t general = GeneralCounters(check, stated);
   // Microcode that makes TSX safe on Skylake needs general counter 3 for itself.
   if (check.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0") --general;

@@ -161,7 +161,8 @@ PMUVET_CHECK(.id = "topdown.level2.follows_workload",
              .rule = "Each level-2 metric is highest on the workload that is built to raise it.",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.level1.follows_workload", "topdown.level2.within_parent"}) {
+             .after = {"topdown.level1.follows_workload", "topdown.level2.within_parent",
+                       "topdown.events.usable", "topdown.switch.keeps_counts"}) {
   check.Report(JudgeResponses(MeasureLevelTwo(check), kHeavyOperations,
                               check.tolerance("topdown.rival_ratio")));
 }
