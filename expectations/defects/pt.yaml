@@ -25,7 +25,7 @@ defects:
       observed: "0"
 
   - id: pt-watermark-ignored
-    title: A stream wakes its reader at each half of the buffer, whatever aux_watermark says
+    title: A stream whose aux_watermark is under half its buffer does not wake its reader there
     layer: kernel
     cause: >-
       rb_alloc_aux in kernel/events/ring_buffer.c made the buffer of two pieces, and PT can

@@ -348,7 +348,8 @@ PMUVET_CHECK(.id = "pebs.switch.own_thread",
 PMUVET_CHECK(.id = "pebs.switch.own_thread_cpu_wide",
              .rule = "With a CPU-wide event, each batched sample names the thread that raised it.",
              .source = kSwitchSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs(), needs::CpuWide()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs(), needs::CpuWide()},
+             .after = {"pebs.sample.count", "pebs.switch.own_thread"}) {
   JudgeTurns(check, true);
 }
 

@@ -47,7 +47,9 @@ PMUVET_CHECK(.id = "perfmon.sample.overflow",
              .remedy =
                  "Profilers will get no samples, or wrong ones. Check the PMI row of "
                  "/proc/interrupts, and whether firmware or a hypervisor swallows NMIs.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry", "perfmon.filter.user_only"},
+             .kind = Kind::kLive,
+             .after = {"perfmon.width.carry", "perfmon.filter.user_only",
+                       "perfmon.counters.one_width"},
              .unit = "the overflow interrupt") {
   constexpr std::int64_t kSamples = 100;
   const CounterSet set(AttrOf(check, kInstructions), "samples", 1);

@@ -63,14 +63,15 @@ PMUVET_CHECK(.id = "pt.buffer.truncation",
   }
 }
 
-// If so, the interrupt works, and the kernel asked for it in the wrong place.
-bool WakesAtHalfOfBuffer(Context& check, std::uint32_t watermark) {
-  const Tracing tracing{.watermark = watermark};
+// Under the default watermark. If so, the interrupt works, and the kernel misplaced the other.
+bool WakesAtHalfOfBuffer(Context& check) {
+  constexpr std::size_t kSlack = 2 * kPage;
+  const Tracing tracing;
   const std::size_t half = tracing.bytes / 2;
-  const Trace trace = Capture(check, tracing, ScriptOfBytes(half + 2 * watermark));
+  const Trace trace = Capture(check, tracing, ScriptOfBytes(half + 2 * kSlack));
   return std::ranges::any_of(trace.recording.records.aux, [&](const perf::AuxChunk& chunk) {
     const std::uint64_t end = chunk.offset + chunk.size;
-    return half <= end && end < half + watermark;
+    return half <= end && end < half + kSlack;
   });
 }
 
@@ -85,9 +86,9 @@ PMUVET_CHECK(.id = "pt.buffer.wakeups",
   check.Record("aux_records", trace.recording.records.aux.size());
   Findings findings =
       JudgeWakeups(trace.recording.records.aux, kWatermark, check.tolerance("pt.wakeup_span"));
-  if (!findings.empty() && WakesAtHalfOfBuffer(check, kWatermark)) {
-    findings = {
-        {"wake-ups of a stream", "at each aux_watermark", "at half of the buffer", Layer::kKernel}};
+  if (!findings.empty() && WakesAtHalfOfBuffer(check)) {
+    findings = {{"wake-ups of a stream", "at each aux_watermark", "only if that is half the buffer",
+                 Layer::kKernel}};
   }
   check.Report(findings);
   check.Report(JudgeTargets(traced::TargetsOf(script), trace.packets));
