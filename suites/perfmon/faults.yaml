@@ -27,7 +27,8 @@ perfmon.sysfs.pmu_name: [{unit: PerfmonStatic.AnotherModelsDriver}]
 # Live checks
 perfmon.count.branches: [{rig: branches-overcount}]
 perfmon.count.every_counter: [{rig: counter-reads-zero}, {rig: counter-overcounts}, {rig: phantom-counters}]
-perfmon.count.fixed_only_event: [{unit: FixedOnlyCounts.BlameTheKernelForAGeneralCounter}]
+perfmon.count.fixed_only_event:
+  [{defect: fixed-only-event-on-general-counter}, {unit: FixedOnlyCounts.BlameTheKernelForAGeneralCounter}]
 perfmon.count.instructions:
   [{rig: all-counters-read-zero}, {rig: fixed-counter-reads-zero}, {rig: e-core-counts-nothing}]
 perfmon.counters.usable: [{unit: Capacity.BlamesTheGeneralCountersAloneWhenTheyAreWrong}]

@@ -31,7 +31,8 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
              .remedy =
                  "Long counts will be wrong. In a guest, check the width that the hypervisor "
                  "advertises.",
-             .kind = Kind::kLive, .after = {"perfmon.count.every_counter"}) {
+             .kind = Kind::kLive,
+             .after = {"perfmon.count.every_counter", "perfmon.filter.user_only"}) {
   const auto width = static_cast<unsigned>(Known(Read(check.cpu(), "perfmon.general_width"_field)));
   const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);

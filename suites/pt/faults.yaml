@@ -30,7 +30,7 @@ pt.buffer.truncation:
   - {rig: pt-topa-stop-ignored}
   - {defect: pt-full-buffer-stays-enabled}
   - {unit: PtOracles.AFullBufferLeavesItsEventEnabled}
-pt.buffer.wakeups: [{rig: pt-topa-interrupt-ignored}]
+pt.buffer.wakeups: [{rig: pt-topa-interrupt-ignored}, {defect: pt-watermark-ignored}]
 pt.buffer.wraps: [{rig: pt-topa-wrap-skips}]
 pt.config.bits: [{unit: PtRequests.KernelTakesAReservedBit}]
 pt.config.periods: [{unit: PtRequests.KernelTakesAnUnlistedPeriod}]
