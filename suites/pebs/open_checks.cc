@@ -63,7 +63,8 @@ PMUVET_CHECK(.id = "pebs.open.precise_levels",
 PMUVET_CHECK(.id = "pebs.open.refusals",
              .rule = "Precise events that the hardware cannot serve are refused with EINVAL.",
              .source = "arch/x86/events/core.c:x86_pmu_hw_config", .remedy = kDriverRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.open.precise_levels"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.open.precise_levels", "perfmon.driver.knows_model"}) {
   const Sampler sampler(check);
   const auto precise = [&](std::uint64_t period = Sampler::kIdlePeriod) {
     return sampler.Precise(sampler.Primary(), period);
@@ -90,7 +91,8 @@ PMUVET_CHECK(.id = "pebs.open.load_latency_helper",
                  "Where load latency gives wrong data sources without its helper event, it opens "
                  "only behind that event.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_hw_config", .remedy = kDriverRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.open.precise_levels"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.open.precise_levels", "perfmon.driver.knows_model"}) {
   if (check.expected("pebs.load_latency_helper").number() == 0) {
     Skip("load latency needs no helper event on this core");
   }

@@ -73,7 +73,7 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers",
-                                     "pebs.open.precise_levels"})) {
+                                     "pebs.open.precise_levels", "perfmon.driver.knows_model"})) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
     Skip("this core has no precise distribution for branches");
   }
