@@ -1,5 +1,5 @@
 # pmuvet_embed(TARGET FUNCTION FOLDER...) builds the YAML files under the folders into the target.
-# FUNCTION() returns them in order of path: see expectations/embedded.h.
+# FUNCTION() returns them in order of path: see expectations/loader/embedded.h.
 function(pmuvet_embed target function)
   list(TRANSFORM ARGN APPEND /*.yaml OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
@@ -24,7 +24,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
   list(LENGTH paths count)
   file(WRITE ${output} "#include <array>
 #include <span>
-#include \"expectations/embedded.h\"
+#include \"expectations/loader/embedded.h\"
 namespace pmuvet {
 std::span<const EmbeddedFile> ${function}() {
 static const std::array<EmbeddedFile, ${count}> kFiles{{

@@ -1,16 +1,27 @@
 #!/usr/bin/env bash
-# Holds the rules on which folder may include which: see docs/development.md. Run from the top.
+# No include runs backwards: see docs/development.md. Run from the top.
 set -euo pipefail
 
+# A folder may include itself and those before it.
+order=(fixtures/support fixtures/workloads fixtures/machine fixtures/perf expectations fixtures/check
+  fixtures/measure suites/common suites reports runners/engine runners/authoring runners/pool
+  runners/cli runners/bench runners/tests)
+
+rank_of() {
+  for rank in "${!order[@]}"; do [[ $1 != "${order[rank]}"/* ]] || return 0; done
+  return 1
+}
+
 may_include() {
-  case $1 in
-    fixtures/rig/*) [[ $2 == fixtures/rig/* ]] ;;
-    fixtures/*) [[ $2 == fixtures/* && $2 != fixtures/rig/* ]] ;;
-    expectations/*) [[ $2 =~ ^(expectations|fixtures/machine|fixtures/support)/ ]] ;;
-    reports/*) [[ $2 =~ ^(reports|fixtures/check|fixtures/support)/ ]] ;;
-    suites/*) [[ $2 =~ ^(suites|expectations|fixtures)/ && $2 != fixtures/rig/* ]] ;;
-    runners/*) [[ $2 != fixtures/rig/* ]] ;;
+  local rank own
+  case $1:$2 in
+    fixtures/rig/*:fixtures/rig/*) return 0 ;;
+    fixtures/rig/*:* | *:fixtures/rig/* | reports/*:suites/*) return 1 ;;
+    *_test.cc:runners/tests/test_* | *_bench.cc:runners/tests/test_* | */test_*:runners/tests/test_*) return 0 ;;
+    suites/*:suites/common/*) return 0 ;;
+    suites/*:suites/*) [[ ${1%/*} == "${2%/*}" ]] && return 0 || return 1 ;;
   esac
+  rank_of "$1" && own=$rank && rank_of "$2" && ((rank <= own))
 }
 
 seen=0 status=0

@@ -1,8 +1,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-pmuvet_folder(expectations DEPS machine lib_yaml)
-pmuvet_embed(expectations BuiltinKeyFiles keys)
-pmuvet_embed(expectations BuiltinModelFiles intel power)
-pmuvet_embed(expectations BuiltinDefectFiles defects)
-# It runs once, for a moment, and takes several times as long to compile with optimization.
-set_source_files_properties(json_schema.cc PROPERTIES COMPILE_OPTIONS -O0)
+add_subdirectory(loader)
+add_library(expectation_files STATIC)
+target_link_libraries(expectation_files PRIVATE pmuvet_options)
+pmuvet_embed(expectation_files BuiltinKeyFiles keys)
+pmuvet_embed(expectation_files BuiltinModelFiles intel power)
+pmuvet_embed(expectation_files BuiltinDefectFiles defects)

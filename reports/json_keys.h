@@ -23,6 +23,8 @@ void ForEachKey(MaybeConst<Finding> auto& finding, auto visit) {
   visit("detail", finding.detail);
   visit("evidence", finding.evidence);
   visit("unconfirmed", finding.unconfirmed);
+  visit("code", finding.code);
+  visit("fields", finding.fields);
 }
 
 void ForEachKey(MaybeConst<Result> auto& result, auto visit) {

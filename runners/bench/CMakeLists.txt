@@ -12,7 +12,7 @@ target_compile_definitions(lib_benchmark PUBLIC BENCHMARK_STATIC_DEFINE
 # The timed loop is in its header. The rest needs no speed, and compiles three times as fast so.
 target_compile_options(lib_benchmark PRIVATE -O0)
 
-pmuvet_folder(cost DEPS perf workloads lib_benchmark)
+pmuvet_folder(cost DEPS measure lib_benchmark)
 
 add_executable(pmuvet_bench bench_main.cc)
 target_compile_definitions(pmuvet_bench PRIVATE PMUVET_VERSION="${PROJECT_VERSION}")

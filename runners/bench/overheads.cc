@@ -4,8 +4,8 @@
 #include <chrono>
 #include <limits>
 
+#include "fixtures/measure/pace.h"
 #include "fixtures/perf/recorder.h"
-#include "fixtures/perf/sampling_plan.h"
 #include "fixtures/workloads/loops.h"
 #include "runners/bench/pmu.h"
 
@@ -85,9 +85,9 @@ perf::Attr AttrOf(Sampler sampler, bool branch_records) {
 }
 
 // Whether the hardware holds a few samples back until the event stops.
-bool HoldsRecordsBack(perf::Attr attr, const perf::Pace& pace, const std::string& feature) {
-  const perf::SamplingPlan plan = perf::PlanSampling(pace, perf::MaxSampleRate(), {.samples = 5});
-  perf::Recorder recorder = Granted(perf::Recorder::Open({attr.Sample(plan.period)}), feature);
+bool HoldsRecordsBack(perf::Attr attr, const Pace& pace, const std::string& feature) {
+  const SamplingPlan plan = PlanSampling(pace, MaxSampleRate(), {.samples = 5});
+  perf::Recorder recorder = OpenOrFail(perf::Recorder::Open({attr.Sample(plan.period)}), feature);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {  // a context switch empties the buffer
     const std::uint64_t head = recorder.ring().head();
     bool held_back = false;
@@ -106,17 +106,16 @@ void SampleLoop(benchmark::State& state, Sampler sampler, bool branch_records) {
   const std::string feature = FeatureOf(sampler, branch_records);
   perf::Attr attr = AttrOf(sampler, branch_records);
   perf::Recorder counting =
-      Granted(perf::Recorder::Open({attr.Counting()}, {.ring_bytes = 1}), feature);
-  perf::Pace pace = perf::MeasurePace(attr, PlainLoop().run);
+      OpenOrFail(perf::Recorder::Open({attr.Counting()}, {.ring_bytes = 1}), feature);
+  Pace pace = MeasurePace(attr, PlainLoop().run);
   if (sampler == Sampler::kMultiRecordPebs) {
     if (!HoldsRecordsBack(attr, pace, feature)) {
       throw Missing(feature + " (the kernel takes each record at once)");
     }
     pace.seconds_per_pass *= kMultiRecordDensity;
   }
-  const perf::SamplingPlan plan =
-      perf::PlanSampling(pace, perf::MaxSampleRate(), {.samples = kSamplesPerRun});
-  perf::Recorder sampling = Granted(perf::Recorder::Open({attr.Sample(plan.period)}), feature);
+  const SamplingPlan plan = PlanSampling(pace, MaxSampleRate(), {.samples = kSamplesPerRun});
+  perf::Recorder sampling = OpenOrFail(perf::Recorder::Open({attr.Sample(plan.period)}), feature);
 
   std::vector<double> costs;
   std::vector<double> counts;
@@ -142,11 +141,11 @@ void TraceLoop(benchmark::State& state) {
   const std::optional<Pmu> pt = Pmu::Named("intel_pt");
   if (!pt) throw Missing(feature);
   // With no configuration the driver traces branches, and adds no timing packets.
-  perf::Recorder tracing = Granted(
+  perf::Recorder tracing = OpenOrFail(
       perf::Recorder::Open({pt->Raw(0)}, {.ring_bytes = 1, .aux_bytes = kTraceBytes}), feature);
-  perf::Recorder idle =
-      Granted(perf::Recorder::Open({perf::Attr::Software(PERF_COUNT_SW_DUMMY)}, {.ring_bytes = 1}),
-              feature);
+  perf::Recorder idle = OpenOrFail(
+      perf::Recorder::Open({perf::Attr::Software(PERF_COUNT_SW_DUMMY)}, {.ring_bytes = 1}),
+      feature);
 
   std::vector<double> slowdowns;
   std::vector<double> sizes;

@@ -43,7 +43,7 @@ Pmu CorePmuFor(const std::string& feature);
 [[noreturn]] void Refused(const std::string& feature, perf::Refusal refusal);
 
 template <typename T>
-T Granted(perf::ErrnoOr<T> result, const std::string& feature) {
+T OpenOrFail(perf::ErrnoOr<T> result, const std::string& feature) {
   if (!result) Refused(feature, result.refusal());
   return std::move(result).value();
 }

@@ -20,7 +20,7 @@ void RequireRanThroughout(const perf::Reading& reading) {
 
 void TimeSystemCall(benchmark::State& state, const std::vector<perf::Attr>& attrs,
                     const std::string& feature) {
-  const perf::Group group = Granted(perf::Group::Open(attrs), feature);
+  const perf::Group group = OpenOrFail(perf::Group::Open(attrs), feature);
   group.Enable();
   std::array<std::uint64_t, 64> buffer{};
   bool failed = false;
@@ -45,8 +45,8 @@ void ReadCounter(benchmark::State& state) {
 
 void ReadCounterWithRdpmc(benchmark::State& state) {
   const std::string feature = "RDPMC";
-  const perf::Event event = Granted(perf::Event::Open(CorePmuFor(feature).Cycles()), feature);
-  const perf::Ring ring = Granted(perf::Ring::Map(event, 0), feature);
+  const perf::Event event = OpenOrFail(perf::Event::Open(CorePmuFor(feature).Cycles()), feature);
+  const perf::Ring ring = OpenOrFail(perf::Ring::Map(event, 0), feature);
   event.Enable();
   if (!perf::ReadUserPage(ring.page()).can_rdpmc) {
     throw Missing(feature + " (the kernel does not offer it to user mode)");

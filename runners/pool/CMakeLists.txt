@@ -1,2 +1,2 @@
-pmuvet_folder(pool DEPS runners)
+pmuvet_folder(pool DEPS engine)
 pmuvet_runs_program(pool_test pool_bench)

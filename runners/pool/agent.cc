@@ -6,7 +6,7 @@
 
 #include "fixtures/support/files.h"
 #include "reports/json.h"
-#include "runners/live_run.h"
+#include "runners/engine/live_run.h"
 #include "runners/pool/job.h"
 
 namespace pmuvet {
@@ -37,7 +37,7 @@ class Unpacked {
   fs::path folder_;
 };
 
-Standard LoadStandard(const Job& job, const fs::path& folder) {
+RunConfig LoadStandard(const Job& job, const fs::path& folder) {
   const Unpacked files(job, folder);
   return {job.options, true};
 }
@@ -53,7 +53,7 @@ int RunAgent(const std::string& folder, const std::string& identity) {
   }
   job.options.name = host->second.name;
   job.options.profile = host->second.profile;
-  const Standard standard = LoadStandard(job, home);
+  const RunConfig standard = LoadStandard(job, home);
   // Before any check, so that not even a panic leaves a trace.
   fs::remove(home / "pmuvet");
   fs::remove(home);

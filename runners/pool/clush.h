@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runners/cutoff.h"
+#include "runners/engine/cutoff.h"
 
 namespace pmuvet {
 

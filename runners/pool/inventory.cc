@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "expectations/definitions.h"
+#include "expectations/loader/definitions.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "runners/pool/clush.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "expectations/library.h"
-#include "expectations/strict_yaml.h"
+#include "expectations/loader/library.h"
+#include "expectations/loader/strict_yaml.h"
 #include "reports/results.h"
 
 namespace pmuvet {

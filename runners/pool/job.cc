@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <set>
 
-#include "expectations/library.h"
-#include "expectations/strict_yaml.h"
+#include "expectations/loader/library.h"
+#include "expectations/loader/strict_yaml.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
-#include "runners/options_json.h"
+#include "runners/engine/options_json.h"
 
 namespace pmuvet {
 

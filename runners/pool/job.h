@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runners/options.h"
+#include "runners/engine/options.h"
 
 namespace pmuvet {
 

@@ -2,7 +2,7 @@
 
 #include "fixtures/support/files.h"
 #include "reports/json.h"
-#include "runners/journal.h"
+#include "runners/engine/journal.h"
 #include "runners/pool/agent.h"
 
 namespace pmuvet {

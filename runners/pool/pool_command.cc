@@ -7,8 +7,9 @@
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "reports/console.h"
-#include "runners/out_folder.h"
-#include "runners/output.h"
+#include "runners/engine/out_folder.h"
+#include "runners/engine/output.h"
+#include "runners/engine/run_config.h"
 #include "runners/pool/agent.h"
 #include "runners/pool/binaries.h"
 #include "runners/pool/clush.h"
@@ -17,7 +18,6 @@
 #include "runners/pool/job.h"
 #include "runners/pool/member.h"
 #include "runners/pool/subprocess.h"
-#include "runners/standard.h"
 
 namespace pmuvet {
 namespace {
@@ -231,7 +231,7 @@ std::vector<std::string> ChooseHosts(const PoolOptions& options, const Inventory
 
 int CheckPool(const PoolOptions& options, const OutputOptions& output) {
   // A mistake in the lab's files is found once, here, and not by every host.
-  const Standard standard(options.run, true);
+  const RunConfig standard(options.run, true);
   Job job = MakeJob(options.run);
   Inventory inventory;
   if (!options.inventory.empty()) inventory = LoadInventory(options.inventory, standard.library);

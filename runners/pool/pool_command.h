@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runners/options.h"
+#include "runners/engine/options.h"
 
 namespace pmuvet {
 

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "fixtures/support/unique_fd.h"
-#include "runners/test_program.h"
+#include "runners/tests/test_program.h"
 
 namespace pmuvet {
 

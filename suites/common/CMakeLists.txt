@@ -1,1 +1,1 @@
-pmuvet_folder(suite_common DEPS check expectations perf workloads lib_gtest)
+pmuvet_folder(suite_common DEPS measure)

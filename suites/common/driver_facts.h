@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "suites/common/context.h"
+#include "fixtures/check/context.h"
 #include "suites/common/features.h"
 
 // Reads what the kernel's driver says of itself, in sysfs and in its boot messages.

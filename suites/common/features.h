@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "suites/common/context.h"
+#include "fixtures/check/context.h"
 
 namespace pmuvet {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/machine/fields.h"
-#include "suites/common/context.h"
 
 // The parts of checks that hold CPUs against the architecture or each other, and need no model.
 namespace pmuvet {

@@ -4,8 +4,8 @@
 
 #include <charconv>
 
+#include "fixtures/check/context.h"
 #include "fixtures/machine/identity.h"
-#include "suites/common/context.h"
 #include "suites/common/features.h"
 
 namespace pmuvet::needs {

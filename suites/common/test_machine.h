@@ -8,11 +8,11 @@
 #include <optional>
 #include <string>
 
-#include "expectations/example.h"
+#include "expectations/loader/example.h"
+#include "fixtures/check/test_judge.h"
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
 #include "suites/common/invariants.h"
-#include "suites/common/test_judge.h"
 
 namespace pmuvet {
 

@@ -43,7 +43,8 @@ void HoldAgainstHost(Context& check, std::initializer_list<const char*> areas) {
 
 PMUVET_CHECK(.id = "guest.host.counters",
              .rule = "A guest claims no counter, event or topdown metric that its host lacks.",
-             .source = kSource, .remedy = kRemedy, .scope = Scope::kMachine, .needs = {Host()}) {
+             .source = kSource, .remedy = kRemedy, .scope = Scope::kMachine, .needs = {Host()},
+             .caught = {UnitTest("Guest.MoreCountersThanItsHost")}) {
   HoldAgainstHost(check, {"perfmon", "topdown"});
 }
 
@@ -52,7 +53,8 @@ PMUVET_CHECK(.id = "guest.host.pt",
                  "A guest claims no trace capability, period or address range that its host "
                  "lacks, and has its host's kind of addresses.",
              .source = "arch/x86/kvm/vmx/vmx.c:update_intel_pt_cfg", .remedy = kRemedy,
-             .scope = Scope::kMachine, .needs = {Host()}) {
+             .scope = Scope::kMachine, .needs = {Host()},
+             .caught = {UnitTest("Guest.MoreAddressRangesThanItsHost")}) {
   HoldAgainstHost(check, {"pt"});
 }
 
@@ -61,7 +63,8 @@ PMUVET_CHECK(.id = "guest.host.lbr",
                  "A guest has its host's branch record format or none, and no depth or filter "
                  "that its host lacks.",
              .source = "arch/x86/kvm/vmx/vmx.c:vmx_get_perf_capabilities", .remedy = kRemedy,
-             .scope = Scope::kMachine, .needs = {Host()}) {
+             .scope = Scope::kMachine, .needs = {Host()},
+             .caught = {UnitTest("Guest.AnotherLbrThanItsHost")}) {
   HoldAgainstHost(check, {"lbr"});
 }
 
@@ -70,7 +73,8 @@ PMUVET_CHECK(.id = "guest.host.pebs",
                  "A guest has its host's PEBS format or none, and no PEBS feature that its host "
                  "lacks.",
              .source = "arch/x86/kvm/vmx/vmx.c:vmx_get_perf_capabilities", .remedy = kRemedy,
-             .scope = Scope::kMachine, .needs = {Host()}) {
+             .scope = Scope::kMachine, .needs = {Host()},
+             .caught = {UnitTest("Guest.AnotherPebsThanItsHost")}) {
   HoldAgainstHost(check, {"pebs"});
 }
 
@@ -79,7 +83,8 @@ PMUVET_CHECK(.id = "guest.kvm.within_host",
              .remedy =
                  "Try the latest stable kernel, and until then hide the feature from guests. "
                  "If it persists, report it to the KVM list with a capture.",
-             .scope = Scope::kMachine, .needs = {needs::System()}) {
+             .scope = Scope::kMachine, .needs = {needs::System()},
+             .caught = {UnitTest("Guest.KvmOffersMoreThanTheMachineHas")}) {
   const Probed<Cpu>& offer = check.system().kvm;
   if (offer.absent()) Skip(offer.gap().why);
   const Cpu offered = Known(offer);

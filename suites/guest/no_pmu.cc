@@ -21,7 +21,8 @@ Need Declared() {
 PMUVET_CHECK(.id = "guest.no_pmu.cpuid",
              .rule = "A guest without a PMU enumerates no counters, PT or architectural LBR.",
              .source = "arch/x86/kvm/cpuid.c:__do_cpuid_func", .remedy = kRemedy,
-             .scope = Scope::kMachine, .needs = {Declared()}, .without_pmu = true) {
+             .scope = Scope::kMachine, .needs = {Declared()}, .without_pmu = true,
+             .caught = {UnitTest("Guest.DeclaredWithoutAPmuButEnumeratesOne")}) {
   const std::string vendor = Identify(check.cpu()).vendor;
   if (vendor != "GenuineIntel" && !check.machine().system.known()) {
     Block(fmt::format("a CPUID dump cannot show that a '{}' CPU has no PMU", vendor));
@@ -45,7 +46,8 @@ PMUVET_CHECK(.id = "guest.no_pmu.cpuid",
 PMUVET_CHECK(.id = "guest.no_pmu.sysfs", .rule = "A guest without a PMU has no core PMU in sysfs.",
              .source = "arch/x86/events/core.c:init_hw_perf_events", .remedy = kRemedy,
              .scope = Scope::kMachine, .needs = {Declared(), needs::System()},
-             .after = {"guest.no_pmu.cpuid"}, .without_pmu = true) {
+             .after = {"guest.no_pmu.cpuid"}, .without_pmu = true,
+             .caught = {UnitTest("Guest.DeclaredWithoutAPmuButTheKernelHasOne")}) {
   if (IsSet(check.cpu(), "perfmon.version"_field) && !Known(HasPmu(check.cpu()))) {
     Skip("the kernel registers a PMU even if CPUID marks every event as absent");
   }

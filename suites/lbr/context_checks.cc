@@ -7,9 +7,9 @@
 #include <ctime>
 
 #include "fixtures/machine/identity.h"
+#include "fixtures/measure/open.h"
 #include "fixtures/perf/recorder.h"
 #include "fixtures/support/cpus.h"
-#include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/neighbour.h"
@@ -65,7 +65,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.chain",
              .source = kMode, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
              .needs = {needs::Lbr()},
              .after = {"lbr.open.call_stack", "lbr.filter.near", "lbr.flow.order",
-                       "lbr.privilege.user_only"}) {
+                       "lbr.privilege.user_only"},
+             .caught = {RigFault("lbr-call-stack-never-pops")}) {
   const Samples samples = ChainSampler(check, kCallStack | kUser).Record(kCallStack | kUser);
   ExpectChain(check, samples, kFrames, "call stack", Layer::kSilicon);
 }
@@ -75,7 +76,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.deep",
              .source = kMode, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
              .needs = {needs::Lbr()},
              .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
-                       "lbr.privilege.user_only"}) {
+                       "lbr.privilege.user_only"},
+             .caught = {RigFault("lbr-call-stack-stops-when-full")}) {
   const tours::CallChain& chain = tours::All().chain;
   const Sampler sampler = ChainSampler(check, kCallStack | kUser);
   const std::size_t depth = CapabilitiesOf(check).depth;
@@ -91,7 +93,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.switches",
              .source = kSwitch, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
              .needs = {needs::Lbr()},
              .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
-                       "lbr.privilege.user_only"}) {
+                       "lbr.privilege.user_only"},
+             .caught = {RigFault("lbr-ignores-restore")}) {
   ExpectChain(check, RecordBesideNeighbour(check, kCallStack | kUser), kFrames,
               "call stack after a context switch", Layer::kKernel);
 }
@@ -119,7 +122,7 @@ Samples RecordArrival(const Context& check, int from, const Files& its_pmu) {
   perf::Attr attr = IdleEvent(check, kCallStack | kUser);
   attr.raw.type = PmuType(its_pmu);
   attr.raw.config = kInstructions;
-  const perf::Event there = Granted(perf::Event::Open(attr), "call stacks on another core type");
+  const perf::Event there = OpenOrFail(perf::Event::Open(attr), "call stacks on another core type");
   there.Enable();
   Samples samples = RecordMigration(check, from, check.cpu().number, {.multiplexing = true});
   if (!there.TryRead()) throw Disturbed("something else holds the LBR of the other core type");
@@ -129,7 +132,8 @@ Samples RecordArrival(const Context& check, int from, const Files& its_pmu) {
 PMUVET_CHECK(.id = "lbr.call_stack.migration",
              .rule = "A thread takes its call stack along to another CPU, of any core type.",
              .source = kSwitch, .remedy = kWrongCallGraphs, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.call_stack.switches"}) {
+             .needs = {needs::Lbr()}, .after = {"lbr.call_stack.switches"},
+             .caught = {RigFault("lbr-cpu-0-ignores-restore")}) {
   const auto& cpus = check.core().cpus;
   const int own = check.cpu().number;
   const int other = (cpus.back() == &check.cpu() ? cpus.front() : cpus.back())->number;
@@ -191,7 +195,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.kernel_restore",
              .source = "arch/x86/events/intel/lbr.c:lbr_from_signext_quirk_wr",
              .remedy = kDriverRemedy, .kind = Kind::kLive,
              .needs = {needs::Lbr(), needs::KernelCounting(), needs::KernelLog()},
-             .after = {"lbr.call_stack.switches", "lbr.privilege.kernel_only"}) {
+             .after = {"lbr.call_stack.switches", "lbr.privilege.kernel_only"},
+             .caught = {RigFault("lbr-kernel-source-faults", "haswell")}) {
   constexpr Filter kFilter = kCallStack | kUser | kKernel;
   RequireFilter(check, kFilter);
   RequireNoEarlierFault(check);
@@ -204,7 +209,8 @@ PMUVET_CHECK(.id = "lbr.isolation.processes",
              .remedy =
                  "A user who may sample can learn the addresses of others' code. Update the "
                  "kernel and the microcode, or keep unprivileged users from perf events.",
-             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
+             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-ignores-reset")}) {
   if (!CapabilitiesOf(check).filters_kinds) Skip("this LBR does not filter by kind of branch");
   // We take no indirect jump after a sleep, so whatever the neighbour left would stay.
   check.Report(JudgeIsolation(RecordBesideNeighbour(check, kIndJump | kUser), tours::All().near));

@@ -22,7 +22,8 @@ std::uint64_t LargestDepth(const Cpu& cpu) {
 
 PMUVET_CHECK(.id = "lbr.caps.match_model",
              .rule = "On every CPU, CPUID enumerates the architectural LBR of its model, or none.",
-             .source = kLeaf1c, .remedy = kMismatchRemedy, .needs = {needs::KnownModel()}) {
+             .source = kLeaf1c, .remedy = kMismatchRemedy, .needs = {needs::KnownModel()},
+             .caught = {UnitTest("LbrStatic.FlippedCapability")}) {
   MatchModel(check, "lbr", Registry::kCpuid);
 }
 
@@ -30,14 +31,16 @@ PMUVET_CHECK(.id = "lbr.msrs.match_model",
              .rule = "On every CPU, the format of a branch record is its model's.",
              .source = "Intel SDM vol. 4, IA32_PERF_CAPABILITIES", .remedy = kMismatchRemedy,
              .needs = {needs::KnownModel(), needs::Msrs()},
-             .after = {"perfmon.msrs.exist", "lbr.caps.match_model"}) {
+             .after = {"perfmon.msrs.exist", "lbr.caps.match_model"},
+             .caught = {UnitTest("LbrStatic.AnotherRecordFormat")}) {
   MatchModel(check, "lbr", Registry::kMsrs);
 }
 
 PMUVET_CHECK(.id = "lbr.cpus.agree", .rule = "All CPUs of one core type enumerate the same LBR.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_arch_lbr_init",
              .remedy = kDisagreementRemedy,
-             .after = {"lbr.caps.match_model", "lbr.msrs.match_model"}) {
+             .after = {"lbr.caps.match_model", "lbr.msrs.match_model"},
+             .caught = {UnitTest("LbrStatic.OneCpuDiffers")}) {
   ExpectAgreement(check, check.core().cpus, FieldsOf("lbr"));
 }
 
@@ -47,7 +50,8 @@ PMUVET_CHECK(.id = "lbr.cores.agree",
                  "driver assumes.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_arch_lbr_init",
              .remedy = kDisagreementRemedy, .scope = Scope::kMachine,
-             .after = {"lbr.caps.match_model", "lbr.cpus.agree"}) {
+             .after = {"lbr.caps.match_model", "lbr.cpus.agree"},
+             .caught = {UnitTest("LbrStatic.CoreTypesDiffer")}) {
   std::vector<const Field*> shared = FieldsOf("lbr");
   std::erase(shared, &"lbr.lip"_field);
   std::erase(shared, &"lbr.format"_field);
@@ -58,7 +62,8 @@ PMUVET_CHECK(.id = "lbr.leaf.complete",
              .rule = "Architectural LBR comes with leaf 0x1C, and a depth of 8 to 32 records.",
              .source = "arch/x86/events/perf_event.h:MAX_LBR_ENTRIES", .remedy = kInvariantRemedy,
              .needs = {needs::ArchLbr()},
-             .after = {"lbr.caps.match_model", "lbr.cpus.agree", "lbr.cores.agree"}) {
+             .after = {"lbr.caps.match_model", "lbr.cpus.agree", "lbr.cores.agree"},
+             .caught = {UnitTest("LbrStatic.LeafIsIncomplete")}) {
   AuditCpus(check, [](Audit& cpu) {
     cpu.Reaches("lbr.architectural"_field, 0x1c);
     if (!cpu.findings().empty()) return;
@@ -70,7 +75,8 @@ PMUVET_CHECK(.id = "lbr.leaf.complete",
 PMUVET_CHECK(.id = "lbr.logging.counters_exist",
              .rule = "Branch records can log only counters that the core has.", .source = kLeaf1c,
              .remedy = kInvariantRemedy, .needs = {needs::ArchLbr()},
-             .after = {"lbr.leaf.complete", "perfmon.extended.holds_common"}) {
+             .after = {"lbr.leaf.complete", "perfmon.extended.holds_common"},
+             .caught = {UnitTest("LbrStatic.LogsAMissingCounter")}) {
   AuditCpus(check, [](Audit& cpu) {
     cpu.Within("lbr.counters"_field, GeneralCounters(cpu.cpu()), "the general counters");
   });
@@ -80,7 +86,8 @@ PMUVET_CHECK(.id = "lbr.addresses.like_pt",
              .rule = "Branch records and PT agree on whether addresses include the CS base.",
              .source = kLeaf1c, .remedy = kInvariantRemedy,
              .needs = {needs::ArchLbr(), needs::Pt()},
-             .after = {"lbr.leaf.complete", "pt.leaf.complete"}) {
+             .after = {"lbr.leaf.complete", "pt.leaf.complete"},
+             .caught = {UnitTest("LbrStatic.AddressesUnlikePt")}) {
   AuditCpus(check, [](Audit& cpu) {
     const std::uint64_t lip = cpu["pt.payloads_lip"_field];
     cpu.Require(cpu["lbr.lip"_field] == lip, "lbr.lip"_field, std::to_string(lip),
@@ -92,7 +99,8 @@ PMUVET_CHECK(.id = "lbr.xsave.fits_depth",
              .rule = "The XSAVE area for branch records holds exactly the largest depth.",
              .source = "arch/x86/events/intel/lbr.c:is_arch_lbr_xsave_available",
              .remedy = kInvariantRemedy, .needs = {needs::ArchLbr()},
-             .after = {"lbr.leaf.complete"}) {
+             .after = {"lbr.leaf.complete"},
+             .caught = {UnitTest("LbrStatic.XsaveAreaIsForAnotherDepth")}) {
   AuditCpus(check, [](Audit& cpu) {
     constexpr std::uint64_t kHeaderBytes = 40;
     constexpr std::uint64_t kRecordBytes = 24;
@@ -114,7 +122,7 @@ PMUVET_CHECK(.id = "lbr.driver.bound",
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Lbr()},
              .after = {"perfmon.driver.knows_model", "lbr.caps.match_model", "lbr.msrs.match_model",
                        "lbr.cpus.agree", "lbr.leaf.complete"},
-             .unit = "the LBR") {
+             .unit = "the LBR", .caught = {UnitTest("LbrStatic.DriverDropsOrHalvesTheStack")}) {
   const Probed<std::string> file = check.core_pmu().Read("caps/branches");
   if (file.absent()) {
     check.ReportUnusable();
@@ -141,7 +149,8 @@ PMUVET_CHECK(.id = "lbr.msrs.depth",
              .rule = "Every CPU is set to the depth that the kernel reports.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_arch_lbr_reset",
              .remedy = kDriverRemedy, .needs = {needs::System(), needs::ArchLbr(), needs::Msrs()},
-             .after = {"lbr.driver.bound"}) {
+             .after = {"lbr.driver.bound"},
+             .caught = {UnitTest("LbrStatic.OneCpuIsSetToHalfTheDepth")}) {
   const std::string reported = Known(check.core_pmu().Read("caps/branches"));
   AuditCpus(check, [&](Audit& cpu) {
     const Probed<std::uint64_t> depth = cpu.cpu().Msr(kDepthMsr);
@@ -154,7 +163,8 @@ PMUVET_CHECK(.id = "lbr.sysfs.counters",
              .rule = "The kernel offers to log as many counters in a branch record as the CPU can.",
              .source = "arch/x86/events/intel/core.c:branch_counter_nr_show",
              .remedy = kDriverRemedy, .needs = {needs::System(), needs::ArchLbr()},
-             .after = {"lbr.driver.bound", "lbr.logging.counters_exist"}) {
+             .after = {"lbr.driver.bound", "lbr.logging.counters_exist"},
+             .caught = {UnitTest("LbrStatic.SysfsOffersOtherCounters")}) {
   const Files& pmu = check.core_pmu();
   const auto counters = std::bit_width(ValueOf(check.cpu(), "lbr.counters"_field));
   if (counters != 0 && pmu.Read("caps/branch_counter_nr").absent()) {

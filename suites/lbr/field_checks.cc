@@ -2,7 +2,7 @@
 #include <cerrno>
 
 #include "fixtures/machine/fields.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
@@ -27,7 +27,8 @@ void ExpectTypes(Context& check, Filter filter) {
 PMUVET_CHECK(.id = "lbr.type.saved", .rule = "On request, each record gives its branch's type.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_filter",
              .remedy = "The kernel filters by these types, so its filters will be wrong too.",
-             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
+             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-wrong-type")}) {
   ExpectTypes(check, kAny | kSaveType | kUser);
 }
 
@@ -46,7 +47,7 @@ PMUVET_CHECK(.id = "lbr.fields.mispredicts",
                  "A random branch is often flagged as mispredicted, and a loop's branch hardly "
                  "ever.",
              .source = kInfo, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.flow.edges"}) {
+             .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-never-mispredicts")}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const tours::Tour& tour = tours::All().gamble;
   const Samples samples = Sampler(check, tour.run, 2 * kSamples).Record(kAny | kUser);
@@ -64,7 +65,7 @@ PMUVET_CHECK(.id = "lbr.fields.cycles",
                  "Twice the work between two branches gives twice the cycles, or none in a format "
                  "that has no counts.",
              .source = kInfo, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.flow.edges"}) {
+             .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-cycles-stuck")}) {
   const tours::Tour& tour = tours::All().timed;
   const Samples samples = Sampler(check, tour.run, kSamples).Record(kAny | kUser);
   check.Record("once", MedianCycles(samples, tour.edges[0]));
@@ -78,7 +79,8 @@ PMUVET_CHECK(.id = "lbr.fields.index",
                  "The top-of-stack index is in range, and plain user code sets no transaction, "
                  "privilege or reserved bits.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_read_64", .remedy = kErratum,
-             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
+             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-top-out-of-range", "haswell")}) {
   Filter filter = kAny | kUser;
   for (const Filter later : {PERF_SAMPLE_BRANCH_HW_INDEX, PERF_SAMPLE_BRANCH_PRIV_SAVE}) {
     if (perf::OpenError(IdleEvent(check, filter | later)) != EINVAL) filter |= later;
@@ -102,7 +104,8 @@ PMUVET_CHECK(.id = "lbr.fields.counters",
                  "before, up to 3.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_counters_reorder",
              .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr(), LoggedCounters()},
-             .after = {"lbr.flow.edges", "lbr.open.counters"}) {
+             .after = {"lbr.flow.edges", "lbr.open.counters"},
+             .caught = {RigFault("lbr-counter-not-logged", "lunar-lake")}) {
   // All the tour's branches are taken, and dozens of instructions lie between them.
   constexpr std::array<std::pair<std::uint64_t, LoggedEvent>, 2> kEvents{
       {{0xc4, {"branches", 1}}, {0xc0, {"instructions", 3}}}};

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "fixtures/measure/open.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/unique_fd.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
 
@@ -55,7 +55,7 @@ PMUVET_CHECK(.id = "lbr.flow.edges",
                  "and nothing else is.",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
              .needs = {needs::Lbr()}, .after = {"lbr.open.filters", "perfmon.sample.overflow"},
-             .unit = "the LBR") {
+             .unit = "the LBR", .caught = {RigFault("lbr-records-nothing")}) {
   const Samples samples = RecordNearTour(check, kAny | kUser);
   check.Record("records", RecordsOf(samples).size());
   if (RecordsOf(samples).empty()) check.ReportUnusable();
@@ -65,7 +65,8 @@ PMUVET_CHECK(.id = "lbr.flow.edges",
 PMUVET_CHECK(.id = "lbr.flow.order",
              .rule = "A stack lists the branches as they ran, newest first, each once.",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
+             .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-swaps-records")}) {
   const tours::Tour& tour = tours::All().near;
   const Links links = CountLinks(RecordNearTour(check, kAny | kUser, 3 * kSamples), tour);
   check.Record("links", links.total);
@@ -77,7 +78,8 @@ PMUVET_CHECK(.id = "lbr.flow.order",
 PMUVET_CHECK(.id = "lbr.stack.depth",
              .rule = "A stack holds as many records as the kernel advertises, and never more.",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
+             .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-half-depth")}) {
   const Samples samples = RecordNearTour(check, kAny | kUser);
   check.Record("fullest", FullestStack(samples));
   check.Record("mean", fmt::format("{:.1f}", MeanStack(samples)));
@@ -89,7 +91,7 @@ PMUVET_CHECK(.id = "lbr.stack.frozen",
              .source = "Intel SDM vol. 3B, freezing LBR and performance counters on PMI",
              .remedy = "Stacks that include the kernel will show only the interrupt's handler.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::KernelCounting()},
-             .after = {"lbr.flow.edges"}) {
+             .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-never-freezes")}) {
   check.Report(JudgeFreeze(RecordNearTour(check, kAny | kUser | kKernel),
                            check.tolerance("lbr.overwritten_stacks")));
 }
@@ -99,7 +101,8 @@ PMUVET_CHECK(.id = "lbr.filter.near",
                  "Each filter shows the near branches that it names, hides the others, and "
                  "leaves the whole stack to the wanted ones.",
              .source = kFilters, .remedy = kWrongProfiles, .kind = Kind::kLive,
-             .needs = {needs::Lbr()}, .after = {"lbr.stack.depth", "lbr.type.saved"}) {
+             .needs = {needs::Lbr()}, .after = {"lbr.stack.depth", "lbr.type.saved"},
+             .caught = {RigFault("lbr-filter-drops-indirect-calls")}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const tours::Tour& tour = tours::All().near;
   const Sampler sampler(check, tour.run, kSamples);
@@ -126,7 +129,8 @@ PMUVET_CHECK(.id = "lbr.filter.far",
                  "that name them, and no others.",
              .source = "arch/x86/events/utils.c:decode_branch_type", .remedy = kWrongProfiles,
              .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.stack.depth", "lbr.type.saved"}) {
+             .after = {"lbr.stack.depth", "lbr.type.saved"},
+             .caught = {RigFault("lbr-drops-far-branches")}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const tours::Tour& tour = tours::All().far;
   const Sampler sampler(check, tour.run, kSamples / 2);
@@ -143,7 +147,8 @@ PMUVET_CHECK(.id = "lbr.filter.precise",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_store_pebs_lbrs",
              .remedy = kWrongProfiles, .kind = Kind::kLive, .needs = {needs::Lbr(), needs::Pebs()},
              .after = {"lbr.filter.near", "lbr.flow.order", "pebs.sample.count",
-                       "perfmon.count.every_counter", "lbr.type.saved"}) {
+                       "perfmon.count.every_counter", "lbr.type.saved"},
+             .caught = {RigFault("lbr-empty-in-pebs")}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const tours::Tour& tour = tours::All().near;
   const Sampler sampler(check, tour.run, kSamples, Instructions(check).Precise(1));
@@ -164,7 +169,7 @@ std::uint64_t ReadControl(const Context& check, std::uint32_t msr, Filter filter
   const std::string device = fmt::format("/dev/cpu/{}/msr", check.cpu().number);
   const UniqueFd file(open(device.c_str(), O_RDONLY | O_CLOEXEC));
   const perf::Event event =
-      Granted(perf::Event::Open(IdleEvent(check, filter)), "the filter " + Describe(filter));
+      OpenOrFail(perf::Event::Open(IdleEvent(check, filter)), "the filter " + Describe(filter));
   event.Enable();
   std::uint64_t value = 0;
   if (pread(file.get(), &value, sizeof value, msr) != sizeof value) {
@@ -181,7 +186,8 @@ PMUVET_CHECK(.id = "lbr.filter.control",
                  "If lbr.filter.near fails too, the kernel sets the filter wrongly. If not, the "
                  "register does not read as it was written.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::Msrs()},
-             .after = {"lbr.open.call_stack", "lbr.open.filters"}) {
+             .after = {"lbr.open.call_stack", "lbr.open.filters"},
+             .caught = {RigFault("lbr-filter-misreads")}) {
   const Capabilities lbr = CapabilitiesOf(check);
   const std::uint32_t msr = lbr.architectural() ? 0x14ce : 0x1c8;
   std::vector<Filter> filters(kKindFilters.begin(), kKindFilters.end());

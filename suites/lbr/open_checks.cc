@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "fixtures/machine/fields.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/open_cases.h"

@@ -39,7 +39,7 @@ PMUVET_CHECK(.id = "lbr.privilege.no_kernel",
 PMUVET_CHECK(.id = "lbr.privilege.user_only",
              .rule = "Under a filter for user mode, the kernel's branches take no room.",
              .source = kLevels, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.stack.depth"}) {
+             .after = {"lbr.stack.depth"}, .caught = {RigFault("lbr-ignores-privilege")}) {
   RequireLevelFilter(check);
   const Samples samples = RecordSystemCalls(check, kAny | kUser);
   check.Record("fullest", FullestStack(samples));
@@ -50,7 +50,8 @@ PMUVET_CHECK(.id = "lbr.privilege.user_only",
 PMUVET_CHECK(.id = "lbr.privilege.kernel_only",
              .rule = "A filter for the kernel records its branches, and none of user mode.",
              .source = kLevels, .remedy = kErratum, .kind = Kind::kLive,
-             .needs = {needs::Lbr(), needs::KernelCounting()}, .after = {"lbr.flow.edges"}) {
+             .needs = {needs::Lbr(), needs::KernelCounting()}, .after = {"lbr.flow.edges"},
+             .caught = {RigFault("lbr-blind-in-kernel")}) {
   RequireLevelFilter(check);
   const Samples samples = Sampler(check, tours::All().near.run, kSamples).Record(kAny | kKernel);
   check.Record("fullest", FullestStack(samples));
@@ -61,7 +62,8 @@ PMUVET_CHECK(.id = "lbr.privilege.transitions",
              .rule = "With both levels, a system call shows as a call, and its end as a return.",
              .source = "arch/x86/events/utils.c:get_branch_type", .remedy = kErratum,
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::KernelCounting()},
-             .after = {"lbr.privilege.kernel_only", "lbr.stack.frozen", "lbr.type.saved"}) {
+             .after = {"lbr.privilege.kernel_only", "lbr.stack.frozen", "lbr.type.saved"},
+             .caught = {RigFault("lbr-drops-kernel-entries")}) {
   constexpr Filter kBoth = kUser | kKernel | kSaveType;
   const tours::Tour& tour = tours::All().system_call;
   // The kernel's own calls soon push the entry out, so it takes a sample early in the kernel.

@@ -1,8 +1,9 @@
 #include "suites/lbr/sampler.h"
 
 #include "fixtures/machine/fields.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 
 namespace pmuvet::lbr {
 namespace {
@@ -74,13 +75,12 @@ perf::Attr IdleEvent(const Context& check, Filter filter) {
   return WithBranches(check, Instructions(check), 1 << 30, filter);
 }
 
-Sampler::Sampler(const Context& check, perf::Loop loop, std::uint64_t samples,
-                 const perf::Attr& event)
+Sampler::Sampler(const Context& check, Loop loop, std::uint64_t samples, const perf::Attr& event)
     : check_(check),
       loop_(std::move(loop)),
       samples_(samples),
       event_(event),
-      plan_(perf::PlanSampling(
+      plan_(PlanSampling(
           event_, loop_,
           {.samples = samples, .least_period = kLeastPeriod, .attempt = check.attempt()})) {}
 
@@ -93,8 +93,8 @@ Samples Sampler::Record(const std::vector<perf::Attr>& group, std::function<void
   if (!workload) workload = [this] { loop_(plan_.passes); };
   const std::string filter = Describe(group.front().raw.branch_sample_type);
   perf::Recorder recorder =
-      Granted(perf::Recorder::Open(group, {.target = target}), "branch stacks under " + filter);
-  perf::Recording recording = perf::Sound(recorder.Record(workload), tolerated);
+      OpenOrFail(perf::Recorder::Open(group, {.target = target}), "branch stacks under " + filter);
+  perf::Recording recording = RequireUndisturbed(recorder.Record(workload), tolerated);
   Samples samples = std::move(recording.records.samples);
   if (4 * samples.size() >= samples_) return samples;
   // Interrupts can inflate the pace of an event that counts the kernel, and so shorten the run.

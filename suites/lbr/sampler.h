@@ -3,10 +3,10 @@
 #include <functional>
 #include <vector>
 
+#include "fixtures/check/context.h"
+#include "fixtures/measure/pace.h"
 #include "fixtures/perf/event.h"
 #include "fixtures/perf/recorder.h"
-#include "fixtures/perf/sampling_plan.h"
-#include "suites/common/context.h"
 #include "suites/lbr/oracles.h"
 
 namespace pmuvet::lbr {
@@ -26,9 +26,9 @@ perf::Attr IdleEvent(const Context& check, Filter filter);
 // Samples one loop's branch stacks, at a period that suits the machine.
 class Sampler {
  public:
-  Sampler(const Context& check, const perf::Loop& loop, std::uint64_t samples)
+  Sampler(const Context& check, const Loop& loop, std::uint64_t samples)
       : Sampler(check, loop, samples, Instructions(check)) {}
-  Sampler(const Context& check, perf::Loop loop, std::uint64_t samples, const perf::Attr& event);
+  Sampler(const Context& check, Loop loop, std::uint64_t samples, const perf::Attr& event);
 
   std::uint64_t passes() const { return plan_.passes; }
   // Skips as RequireFilter does.
@@ -41,10 +41,10 @@ class Sampler {
 
  private:
   const Context& check_;
-  perf::Loop loop_;
+  Loop loop_;
   std::uint64_t samples_;
   perf::Attr event_;
-  perf::SamplingPlan plan_;
+  SamplingPlan plan_;
 };
 
 }  // namespace pmuvet::lbr

@@ -6,7 +6,8 @@
 #include <fstream>
 #include <iterator>
 
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "suites/common/invariants.h"
 #include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
@@ -81,7 +82,7 @@ std::uint64_t MeasureBatch(const Sampler& sampler, const perf::Attr& attr,
   for (int tries = 0; tries < kMostTries; ++tries) {
     sched_yield();  // for a whole time slice
     std::uint64_t batch = 0;
-    const perf::Recording recording = perf::Sound(recorder.Record([&] {
+    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
       const std::uint64_t head = recorder.ring().head();
       for (std::uint64_t periods = 0; batch == 0 && periods < 2 * expected.most; ++periods) {
         sampler.loop().Run(attr.raw.sample_period);
@@ -104,18 +105,19 @@ PMUVET_CHECK(.id = "pebs.batch.held_until_read",
              .rule = "Records wait in the buffer, and read() delivers them all.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_read_event", .remedy = kBatchRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.batch.interrupts", "pebs.sample.count"}) {
+             .after = {"pebs.batch.interrupts", "pebs.sample.count"},
+             .caught = {RigFault("pebs-threshold-low")}) {
   constexpr std::uint64_t kRecords = 40;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   const std::uint64_t period = sampler.BatchedPeriod();
   const std::uint64_t passes = PassesFor(kRecords, period);
-  check.Report(check.Measure([&](int /*attempt*/) {
+  check.Report(check.Retry([&] {
     perf::Recorder recorder = Sampler::Open({sampler.Precise(source, period)});
     Arrival early;
     std::uint64_t after_read = 0;
     sched_yield();
-    perf::Recording recording = perf::Sound(recorder.Record([&] {
+    perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
       early = Watch(recorder, sampler.loop(), passes);
       recorder.group().Read();
       after_read = recorder.ring().head() / kSampleBytes;
@@ -133,7 +135,8 @@ PMUVET_CHECK(.id = "pebs.batch.single_on_request",
              .rule = "An event that asks to be woken for each sample gets each record at once.",
              .source = kThresholdSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"}),
+             .caught = {RigFault("pebs-single-threshold-ignored")}) {
   constexpr std::uint64_t kRecords = 16;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -143,8 +146,8 @@ PMUVET_CHECK(.id = "pebs.batch.single_on_request",
   attr.raw.wakeup_events = 1;
   perf::Recorder recorder = Sampler::Open({attr});
   Arrival arrival;
-  const perf::Recording recording =
-      perf::Sound(recorder.Record([&] { arrival = Watch(recorder, sampler.loop(), passes); }));
+  const perf::Recording recording = RequireUndisturbed(
+      recorder.Record([&] { arrival = Watch(recorder, sampler.loop(), passes); }));
   Findings findings = JudgeDelivered("samples delivered at once", arrival, kRecords);
   if (findings.empty()) {
     findings = sampler.Judge(sampler.StreamOf(source, recording), source, {passes, period});
@@ -156,7 +159,8 @@ PMUVET_CHECK(.id = "pebs.batch.threshold",
              .rule = "The interrupt comes when the buffer is all but full, at each record size.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.batch.held_until_read"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.batch.held_until_read"}),
+             .caught = {RigFault("pebs-threshold-halved")}) {
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   const auto judge = [&](const std::string& name, bool with_registers) {
@@ -178,7 +182,8 @@ PMUVET_CHECK(.id = "pebs.batch.threshold",
 PMUVET_CHECK(.id = "pebs.batch.interrupts",
              .rule = "Batched samples cost a small fraction of an interrupt each.",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count", "pebs.batch.eligibility"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count", "pebs.batch.eligibility"},
+             .caught = {RigFault("pebs-interrupts-always")}) {
   constexpr std::uint64_t kRecords = 400;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -187,8 +192,8 @@ PMUVET_CHECK(.id = "pebs.batch.interrupts",
   const std::uint64_t before = PmiCount(check.cpu().number);
   // Throttling is the very symptom here.
   const std::size_t samples =
-      perf::Sound(recorder.Record([&] { sampler.loop().Run(PassesFor(kRecords, period)); }),
-                  {.throttling = true})
+      RequireUndisturbed(recorder.Record([&] { sampler.loop().Run(PassesFor(kRecords, period)); }),
+                         {.throttling = true})
           .records.samples.size();
   const std::uint64_t interrupts = PmiCount(check.cpu().number) - before;
   check.Record("samples", samples);
@@ -208,7 +213,8 @@ PMUVET_CHECK(.id = "pebs.batch.no_gap",
              .rule = "Across several full batches, no record is missing and none is doubled.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_drain_pebs_icl",
              .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers"}),
+             .caught = {RigFault("pebs-drops-batch-end")}) {
   constexpr std::uint64_t kBatches = 3;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -236,7 +242,8 @@ PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
              .source = kThresholdSource, .remedy = kBatchRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.sample.count", "pebs.batch.held_until_read",
-                                     "pebs.batch.single_on_request"})) {
+                                     "pebs.batch.single_on_request"}),
+             .caught = {RigFault("pebs-shared-threshold-ignored")}) {
   constexpr std::uint64_t kRecords = 8;
   const Sampler sampler(check);
   sampler.RequireCounters(2);
@@ -245,13 +252,13 @@ PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
   const std::uint64_t passes = PassesFor(kRecords, period);
   perf::Attr single = sampler.Precise(source, Sampler::kIdlePeriod);
   single.raw.wakeup_events = 1;
-  check.Report(check.Measure([&](int /*attempt*/) {
+  check.Report(check.Retry([&] {
     perf::Recorder recorder = Sampler::Open({sampler.Precise(source, period)});
-    const perf::Group other = Granted(perf::Group::Open({single}), "a single-record event");
+    const perf::Group other = OpenOrFail(perf::Group::Open({single}), "a single-record event");
     Arrival beside, after;
-    const perf::Recording recording = perf::Sound(recorder.Record([&] {
+    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
       sampler.loop().Run(passes);  // these are still in the buffer when the threshold changes
-      perf::Sound(perf::Count(other, [&] {
+      RequireUndisturbed(perf::Count(other, [&] {
         recorder.group().Read();
         beside = Watch(recorder, sampler.loop(), passes);
       }));

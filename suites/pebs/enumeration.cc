@@ -24,7 +24,7 @@ void RequireArchitectural(const Audit& cpu) {
 PMUVET_CHECK(.id = "pebs.caps.match_model",
              .rule = "On every CPU, CPUID enumerates the debug store and PEBS of its model.",
              .source = "Intel SDM vol. 2A, CPUID leaves 1 and 0x23", .remedy = kMismatchRemedy,
-             .needs = {needs::KnownModel()}) {
+             .needs = {needs::KnownModel()}, .caught = {UnitTest("PebsStatic.FlippedCapability")}) {
   MatchModel(check, "pebs", Registry::kCpuid);
 }
 
@@ -32,19 +32,22 @@ PMUVET_CHECK(.id = "pebs.msrs.match_model",
              .rule = "On every CPU, PEBS is available, with the record format of its model.",
              .source = "Intel SDM vol. 4, IA32_PERF_CAPABILITIES and IA32_MISC_ENABLE",
              .remedy = kMismatchRemedy, .needs = {needs::KnownModel(), needs::Msrs()},
-             .after = {"perfmon.msrs.exist"}) {
+             .after = {"perfmon.msrs.exist"},
+             .caught = {UnitTest("PebsStatic.AnotherFormatOrSwitchedOff")}) {
   MatchModel(check, "pebs", Registry::kMsrs);
 }
 
 PMUVET_CHECK(.id = "pebs.cpus.agree", .rule = "All CPUs of one core type enumerate the same PEBS.",
              .source = "arch/x86/events/intel/ds.c:intel_pebs_init", .remedy = kDisagreementRemedy,
-             .after = {"pebs.caps.match_model", "pebs.msrs.match_model"}) {
+             .after = {"pebs.caps.match_model", "pebs.msrs.match_model"},
+             .caught = {UnitTest("PebsStatic.OneCpuDiffers")}) {
   ExpectAgreement(check, check.core().cpus, FieldsOf("pebs"));
 }
 
 PMUVET_CHECK(.id = "pebs.leaf.complete",
              .rule = "Architectural PEBS has both of its subleaves, or neither.", .source = kLeaf23,
-             .remedy = kInvariantRemedy, .after = {"pebs.caps.match_model", "pebs.cpus.agree"}) {
+             .remedy = kInvariantRemedy, .after = {"pebs.caps.match_model", "pebs.cpus.agree"},
+             .caught = {UnitTest("PebsStatic.OneSubleafOfTwo")}) {
   AuditCpus(check, [](Audit& cpu) {
     RequireArchitectural(cpu);
     cpu.Implies("pebs.caps_subleaf"_field, "pebs.counter_subleaf"_field);
@@ -58,7 +61,8 @@ PMUVET_CHECK(.id = "pebs.architectural.counters_exist",
                  "counters.",
              .source = "arch/x86/events/intel/core.c:update_pmu_cap_from_perfmonext",
              .remedy = kInvariantRemedy,
-             .after = {"pebs.leaf.complete", "perfmon.extended.holds_common"}) {
+             .after = {"pebs.leaf.complete", "perfmon.extended.holds_common"},
+             .caught = {UnitTest("PebsStatic.NamesAMissingCounter")}) {
   AuditCpus(check, [](Audit& cpu) {
     RequireArchitectural(cpu);
     cpu.Within("pebs.general"_field, GeneralCounters(cpu.cpu()), "the general counters");
@@ -71,7 +75,8 @@ PMUVET_CHECK(.id = "pebs.architectural.counters_exist",
 PMUVET_CHECK(.id = "pebs.architectural.metrics_need_slots",
              .rule = "Records can hold topdown metrics only on a core with the slots counter.",
              .source = kLeaf23, .remedy = kInvariantRemedy,
-             .after = {"pebs.architectural.counters_exist"}) {
+             .after = {"pebs.architectural.counters_exist"},
+             .caught = {UnitTest("PebsStatic.MetricsWithoutSlots")}) {
   AuditCpus(check, [](Audit& cpu) {
     RequireArchitectural(cpu);
     const Field& metrics = "pebs.group_metrics"_field;
@@ -86,7 +91,8 @@ PMUVET_CHECK(.id = "pebs.format.fits_cpuid",
                  "and adaptive records if it claims the baseline.",
              .source = "arch/x86/events/intel/ds.c:intel_pebs_init", .remedy = kInvariantRemedy,
              .needs = {needs::Pebs(), needs::Msrs()},
-             .after = {"perfmon.msrs.exist", "pebs.msrs.match_model", "pebs.leaf.complete"}) {
+             .after = {"perfmon.msrs.exist", "pebs.msrs.match_model", "pebs.leaf.complete"},
+             .caught = {UnitTest("PebsStatic.FormatLacksItsBasis")}) {
   AuditCpus(check, [](Audit& cpu) {
     const Field& format = "pebs.format"_field;
     if (cpu[format] == kArchitecturalFormat) cpu.Implies(format, "pebs.caps_subleaf"_field);
@@ -104,7 +110,7 @@ PMUVET_CHECK(.id = "pebs.driver.bound", .rule = "The kernel drives PEBS on a CPU
              .after = {"perfmon.driver.knows_model", "pebs.caps.match_model",
                        "pebs.msrs.match_model", "pebs.cpus.agree", "pebs.leaf.complete",
                        "pebs.architectural.counters_exist", "pebs.format.fits_cpuid"},
-             .unit = "PEBS") {
+             .unit = "PEBS", .caught = {UnitTest("PebsStatic.NoDriver")}) {
   // A 0 here proves nothing: it is 0 until the first hardware event since boot.
   if (check.core_pmu().Read("caps/max_precise").value_or("0") != "0") return check.Report({});
 

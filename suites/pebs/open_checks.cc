@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "fixtures/machine/identity.h"
+#include "fixtures/measure/open.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/features.h"
 #include "suites/common/needs.h"
@@ -19,8 +19,8 @@ constexpr unsigned kHighestLevel = 3;
 
 // The file says 0 until a hardware event has been opened, so the snapshot's copy will not do.
 unsigned MaxPrecise(const Context& check) {
-  const perf::Event any =
-      Granted(perf::Event::Open(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)), "a plain event");
+  const perf::Event any = OpenOrFail(
+      perf::Event::Open(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)), "a plain event");
   const std::string path = fmt::format("/sys/bus/event_source/devices/{}/caps/max_precise",
                                        CorePmuName(check.system(), check.cpu().number));
   unsigned level = 0;
@@ -81,7 +81,7 @@ PMUVET_CHECK(.id = "pebs.open.refusals",
   std::uint64_t too_short = floor->number() - 1;
   expect("a period below the least", EINVAL, precise(too_short).Precise(highest));
   const perf::Event event =
-      Granted(perf::Event::Open(precise(floor->number()).Precise(highest)), "the least period");
+      OpenOrFail(perf::Event::Open(precise(floor->number()).Precise(highest)), "the least period");
   ExpectErrno(check, "a change to a period below the least", EINVAL,
               ioctl(event.fd(), PERF_EVENT_IOC_PERIOD, &too_short) == 0 ? 0 : errno);
 }
@@ -132,7 +132,7 @@ PMUVET_CHECK(.id = "pebs.batch.eligibility",
       unasked.push_back(request.name);
       continue;
     }
-    check.Report(JudgeBuffer(request, Batches(check, Granted(std::move(event), request.name))));
+    check.Report(JudgeBuffer(request, Batches(check, OpenOrFail(std::move(event), request.name))));
   }
   if (!unasked.empty()) check.Record("not_permitted", Join(unasked, ", "));
 }

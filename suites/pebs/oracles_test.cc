@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "expectations/keys.h"
+#include "expectations/loader/keys.h"
 #include "fixtures/perf/testing/perf_data.h"
 
 namespace pmuvet::pebs {

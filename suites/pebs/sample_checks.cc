@@ -3,8 +3,9 @@
 #include <cerrno>
 
 #include "fixtures/machine/fields.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/user_page.h"
-#include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
@@ -23,7 +24,7 @@ PMUVET_CHECK(.id = "pebs.sample.count",
                  "records while its host uses PEBS.",
              .kind = Kind::kLive, .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.open.precise_levels", "perfmon.sample.overflow"}),
-             .unit = "PEBS") {
+             .unit = "PEBS", .caught = {RigFault("pebs-drops-tenth")}) {
   constexpr std::uint64_t kCounted = 200;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -36,7 +37,8 @@ PMUVET_CHECK(.id = "pebs.sample.count",
 PMUVET_CHECK(.id = "pebs.ip.exact",
              .rule = "With precise_ip 2, each sample is at the instruction that raised the event.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
+             .caught = {RigFault("pebs-ip-late")}) {
   const Sampler sampler(check);
   const Source source = sampler.Primary();
   if (sampler.traits().has_eventing_ip()) {
@@ -57,7 +59,8 @@ PMUVET_CHECK(.id = "pebs.ip.exact",
 PMUVET_CHECK(.id = "pebs.ip.next",
              .rule = "With precise_ip 1, each sample is at the instruction after the event.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
+             .caught = {RigFault("pebs-next-ip-early")}) {
   const Sampler sampler(check);
   sampler.RequireRegisters();
   const Source source = sampler.Primary();
@@ -73,7 +76,8 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
              .source = "Intel SDM vol. 3B, PDist: precise distribution", .remedy = kRecordRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.sample.count", "pebs.payload.registers",
-                                     "pebs.open.precise_levels", "perfmon.driver.knows_model"})) {
+                                     "pebs.open.precise_levels", "perfmon.driver.knows_model"}),
+             .caught = {RigFault("pebs-pdist-late")}) {
   if (check.expected("pebs.precise_distribution").number() == 0) {
     Skip("this core has no precise distribution for branches");
   }
@@ -87,7 +91,8 @@ PMUVET_CHECK(.id = "pebs.sample.precise_distribution",
 PMUVET_CHECK(.id = "pebs.payload.registers",
              .rule = "A sample's registers are those of the moment of its event.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
+             .caught = {RigFault("pebs-registers-swapped")}) {
   const Sampler sampler(check);
   sampler.RequireRegisters();
   const Source source = sampler.Primary();
@@ -121,7 +126,8 @@ PMUVET_CHECK(.id = "pebs.payload.user_registers",
 PMUVET_CHECK(.id = "pebs.payload.xmm",
              .rule = "A sample's XMM registers are those of the moment of its event.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
+             .caught = {RigFault("pebs-xmm-swapped")}) {
   constexpr std::uint64_t kSingleSamples = 10;
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("only adaptive records can hold XMM registers");
@@ -144,7 +150,8 @@ PMUVET_CHECK(.id = "pebs.payload.xmm",
 PMUVET_CHECK(.id = "pebs.payload.address",
              .rule = "A sample of a load or a store has the very address that it touched.",
              .source = "Intel SDM vol. 3B, PEBS data address profiling", .remedy = kRecordRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"},
+             .caught = {RigFault("pebs-address-stale")}) {
   const Sampler sampler(check);
   if (!sampler.traits().has_eventing_ip()) Skip("format 1 has addresses only for load latency");
   const SiteLoop& loop = sampler.loop();
@@ -172,7 +179,8 @@ PMUVET_CHECK(.id = "pebs.payload.time",
              .remedy =
                  "Samples will be out of order with other records. Try the latest stable kernel; "
                  "in a guest, check the TSC's offset and scaling.",
-             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"}) {
+             .kind = Kind::kLive, .needs = {needs::Pebs()}, .after = {"pebs.payload.registers"},
+             .caught = {RigFault("pebs-time-offset")}) {
   constexpr std::uint64_t kSegments = 16;
   const Sampler sampler(check);
   if (!sampler.traits().has_time()) Skip("this record format has no time stamp");
@@ -180,7 +188,7 @@ PMUVET_CHECK(.id = "pebs.payload.time",
   const std::uint64_t period = sampler.BatchedPeriod();
   perf::Recorder recorder = Sampler::Open({sampler.WithPass(source, period, PERF_SAMPLE_TIME)});
   std::vector<Interval> segments(kSegments);
-  const perf::Recording recording = perf::Sound(recorder.Record([&] {
+  const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
     for (std::uint64_t i = 0; i < kSegments; ++i) {
       segments[i].begin = ReadTsc();
       sampler.loop().Run(PassesFor(2, period), i << kSegmentShift);
@@ -200,7 +208,8 @@ PMUVET_CHECK(.id = "pebs.payload.branches",
              .rule = "Each record of a batch has the branch stack of its own moment.",
              .source = kRecordFormat, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs(), needs::BranchStacks()},
-             .after = {"pebs.sample.count", "lbr.flow.edges"}) {
+             .after = {"pebs.sample.count", "lbr.flow.edges"},
+             .caught = {RigFault("pebs-branches-stale")}) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("only adaptive records can hold branches");
   const Source source = sampler.Primary();
@@ -208,7 +217,7 @@ PMUVET_CHECK(.id = "pebs.payload.branches",
   const SiteLoop first = sampler.loop(), second = SiteLoopCopy(1);
   const perf::Attr attr =
       sampler.Precise(source, period).Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
-  const perf::Records records = perf::Sound(Sampler::Open({attr}).Record([&] {
+  const perf::Records records = RequireUndisturbed(Sampler::Open({attr}).Record([&] {
                                   for (int round = 0; round < 4; ++round) {
                                     first.Run(PassesFor(5, period));
                                     second.Run(PassesFor(5, period));
@@ -225,7 +234,8 @@ PMUVET_CHECK(.id = "pebs.payload.counter_snapshot",
              .rule = "The counts in a batched sample are those of the moment of its event.",
              .source = "arch/x86/events/intel/ds.c:__setup_pebs_counter_group",
              .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = {"pebs.payload.registers"}) {
+             .after = {"pebs.payload.registers"},
+             .caught = {RigFault("pebs-snapshot-stale", "lunar-lake")}) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive() || sampler.traits().format < 6) {
     Skip("records hold counters from format 6 on");
@@ -233,7 +243,7 @@ PMUVET_CHECK(.id = "pebs.payload.counter_snapshot",
   const Source source = sampler.Primary();
   const std::uint64_t period = sampler.BatchedPeriod();
   const perf::Attr leader = sampler.WithPass(source, period, PERF_SAMPLE_READ);
-  if (!Batches(check, Granted(perf::Event::Open(leader), "a precise event that reads"))) {
+  if (!Batches(check, OpenOrFail(perf::Event::Open(leader), "a precise event that reads"))) {
     Skip("this kernel has no PEBS counter snapshots, which came with Linux 6.15");
   }
   const perf::Recording recording = sampler.Record(
@@ -246,7 +256,8 @@ PMUVET_CHECK(.id = "pebs.count.live",
              .rule = "Reading a running precise event gives its count, between records too.",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_save_and_restart_reload",
              .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count"})) {
+             .after = AfterCounting({"pebs.sample.count"}),
+             .caught = {RigFault("pebs-stop-reloads")}) {
   constexpr int kReads = 16;
   constexpr std::uint64_t kLongPeriod = 4001;
   const Sampler sampler(check);
@@ -258,7 +269,7 @@ PMUVET_CHECK(.id = "pebs.count.live",
     reads.push_back({reading.count(0), reading.count(1)});
   };
   // The first reads come before any overflow, and the last after the event has stopped.
-  keep(perf::Sound(recorder.Record([&] {
+  keep(RequireUndisturbed(recorder.Record([&] {
          for (int i = 0; i < kReads; ++i) {
            sampler.loop().Run(period * 3 / 10);
            keep(recorder.group().Read());

@@ -8,8 +8,9 @@
 
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
-#include "fixtures/perf/sampling_plan.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/pace.h"
+#include "fixtures/measure/undisturbed.h"
 #include "suites/common/features.h"
 #include "suites/common/invariants.h"
 
@@ -50,7 +51,7 @@ double SecondsPerPass(const SiteLoop& loop) {
 }
 
 bool MayRdpmc(const perf::Event& event) {
-  return Granted(perf::Ring::Map(event, 0), "an event's first page").page().cap_user_rdpmc != 0;
+  return OpenOrFail(perf::Ring::Map(event, 0), "an event's first page").page().cap_user_rdpmc != 0;
 }
 
 }  // namespace
@@ -101,9 +102,8 @@ void Sampler::RequireCounters(unsigned count) const {
 }
 
 std::uint64_t Sampler::Period(std::uint64_t least, double records_per_interrupt) const {
-  const perf::Pace pace{1, seconds_per_pass_ * records_per_interrupt};
-  return perf::PlanSampling(pace, perf::MaxSampleRate(),
-                            {.least_period = least, .attempt = check_.attempt()})
+  const Pace pace{1, seconds_per_pass_ * records_per_interrupt};
+  return PlanSampling(pace, MaxSampleRate(), {.least_period = least, .attempt = check_.attempt()})
       .period;
 }
 
@@ -112,8 +112,8 @@ std::uint64_t Sampler::BatchedPeriod(std::uint64_t least) const {
 }
 
 std::uint64_t Sampler::FillingPeriod(std::uint64_t batch) const {
-  const perf::Pace pace{1, seconds_per_pass_ * static_cast<double>(batch)};
-  return perf::PlanSampling(pace, perf::MaxSampleRate(), {.least_period = kShortPeriod}).period;
+  const Pace pace{1, seconds_per_pass_ * static_cast<double>(batch)};
+  return PlanSampling(pace, MaxSampleRate(), {.least_period = kShortPeriod}).period;
 }
 
 std::uint64_t Sampler::SingleRecordPeriod() const { return Period(kCountedPeriod, 1); }
@@ -141,11 +141,12 @@ perf::Attr Sampler::PlainTwin() const {
 
 perf::Recorder Sampler::Open(std::vector<perf::Attr> attrs, perf::Target target) {
   attrs.front().Pinned();
-  return Granted(perf::Recorder::Open(std::move(attrs), {target, kRingBytes}), "a precise event");
+  return OpenOrFail(perf::Recorder::Open(std::move(attrs), {target, kRingBytes}),
+                    "a precise event");
 }
 
 perf::Recording Sampler::Record(std::vector<perf::Attr> attrs, std::uint64_t passes) const {
-  return perf::Sound(Open(std::move(attrs)).Record([&] { loop_.Run(passes); }));
+  return RequireUndisturbed(Open(std::move(attrs)).Record([&] { loop_.Run(passes); }));
 }
 
 Stream Sampler::StreamOf(const Source& source, const perf::Recording& recording,
@@ -192,7 +193,7 @@ Findings Sampler::Judge(const Stream& stream, const Source& source, const Quota&
 bool Batches(const Context& check, const perf::Event& event) {
   if (MayRdpmc(event)) return false;
   const perf::Attr control = HardwareEvent(check, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
-  if (!MayRdpmc(Granted(perf::Event::Open(control), "a plain event"))) {
+  if (!MayRdpmc(OpenOrFail(perf::Event::Open(control), "a plain event"))) {
     Skip("RDPMC is switched off, and only its permission shows which events batch");
   }
   return true;

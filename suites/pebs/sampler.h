@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/perf/recorder.h"
-#include "suites/common/context.h"
 #include "suites/pebs/oracles.h"
 
 namespace pmuvet::pebs {

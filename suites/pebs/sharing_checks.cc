@@ -8,8 +8,9 @@
 #include <mutex>
 #include <thread>
 
-#include "fixtures/perf/sampling_plan.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/pace.h"
+#include "fixtures/measure/undisturbed.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/features.h"
 #include "suites/common/needs.h"
@@ -60,7 +61,7 @@ std::vector<Stream> JudgeTogether(Context& check, const Sampler& sampler,
 // The most copies of `attr` that the kernel accepts in a group.
 std::size_t GroupCapacity(const perf::Attr& attr) {
   constexpr std::size_t kMoreThanAnyCore = 64;
-  perf::Group group = Granted(perf::Group::Open({attr}), "a precise event");
+  perf::Group group = OpenOrFail(perf::Group::Open({attr}), "a precise event");
   while (group.size() < kMoreThanAnyCore) {
     const int error = group.Add(attr);
     if (error == EINVAL) break;
@@ -74,7 +75,7 @@ std::size_t FreeCounters(const perf::Attr& attr, std::size_t most) {
   for (std::size_t size = most; size > 0; --size) {
     std::vector<perf::Attr> attrs(size, attr);
     attrs.front().Pinned();
-    const perf::Group group = Granted(perf::Group::Open(attrs), "a precise group");
+    const perf::Group group = OpenOrFail(perf::Group::Open(attrs), "a precise group");
     group.Enable();
     if (group.leader().TryRead()) return size;
   }
@@ -89,7 +90,8 @@ PMUVET_CHECK(.id = "pebs.counters.all_record",
                  "firmware or a hypervisor uses it.",
              .kind = Kind::kLive, .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
-                                     "perfmon.driver.knows_model"})) {
+                                     "perfmon.driver.knows_model"}),
+             .caught = {RigFault("pebs-counter-silent")}) {
   const Sampler sampler(check);
   const perf::Attr idle = sampler.Precise(sampler.Primary(), Sampler::kIdlePeriod);
   const std::size_t capacity = GroupCapacity(idle);
@@ -106,7 +108,7 @@ PMUVET_CHECK(.id = "pebs.counters.all_record",
   // The kernel hands out the free counters in ascending order.
   std::vector<Member> members;
   std::uint64_t period = sampler.BatchedPeriod();
-  for (std::size_t i = 0; i < free; ++i, period = perf::NextPrime(period + 10)) {
+  for (std::size_t i = 0; i < free; ++i, period = NextPrime(period + 10)) {
     Source source = sampler.Primary();
     source.name = fmt::format("{} {}", free == capacity ? "general counter" : "free counter", i);
     members.push_back({source, sampler.Precise(source, period)});
@@ -122,8 +124,8 @@ PMUVET_CHECK(.id = "pebs.attribution.own_sites",
                  "instruction or data address.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
-                                     "pebs.payload.address"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact", "pebs.payload.address"}),
+             .caught = {RigFault("pebs-wrong-counter")}) {
   const Sampler sampler(check);
   sampler.RequireCounters(2);
   const Traits& traits = sampler.traits();
@@ -140,7 +142,7 @@ PMUVET_CHECK(.id = "pebs.attribution.own_sites",
     for (const Source& source : sources) {
       members.push_back({source, addresses ? sampler.WithPass(source, period, PERF_SAMPLE_ADDR)
                                            : sampler.Precise(source, period)});
-      period = perf::NextPrime(period + period / 8);
+      period = NextPrime(period + period / 8);
     }
     // Enough to cross the threshold.
     const std::vector<Stream> streams = JudgeTogether(check, sampler, members, 180, findings);
@@ -161,7 +163,8 @@ PMUVET_CHECK(.id = "pebs.attribution.fixed_counter",
                  "A fixed counter's records and a general counter's each reach their own event.",
              .source = "arch/x86/events/intel/core.c:icl_get_event_constraints",
              .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"}),
+             .caught = {RigFault("pebs-fixed-misnamed")}) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("fixed counters write records only with adaptive PEBS");
   if (IsGenericDriver(check.core_pmu())) {
@@ -170,7 +173,7 @@ PMUVET_CHECK(.id = "pebs.attribution.fixed_counter",
   const Source source = sampler.Primary();
   const std::uint64_t period = sampler.BatchedPeriod();
   const std::uint64_t passes = PassesFor(100, period);
-  const std::uint64_t instruction_period = perf::NextPrime(period * (SiteLoop::kInstructions + 1));
+  const std::uint64_t instruction_period = NextPrime(period * (SiteLoop::kInstructions + 1));
   // Level 3 is what puts it on fixed counter 0.
   const perf::Attr instructions =
       HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS).Sample(instruction_period).Precise(3);
@@ -188,7 +191,8 @@ PMUVET_CHECK(.id = "pebs.collision.accounted",
                  "its sample or a lost-sample record.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"}),
+             .caught = {RigFault("pebs-collision-names-one")}) {
   const Sampler sampler(check);
   sampler.RequireCounters(2);
   const std::uint64_t period = sampler.BatchedPeriod();
@@ -216,7 +220,8 @@ PMUVET_CHECK(.id = "pebs.attribution.plain_neighbour",
              .rule = "A non-precise sampler neither disturbs a precise event nor gets its records.",
              .source = kDrainSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()},
-             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"})) {
+             .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact"}),
+             .caught = {RigFault("pebs-neighbour-triggers")}) {
   constexpr std::uint64_t kInterrupts = 12;
   const Sampler sampler(check);
   const Source source = sampler.Primary();
@@ -237,7 +242,8 @@ PMUVET_CHECK(.id = "pebs.layout.changes_mid_run",
              .source = "arch/x86/events/intel/ds.c:intel_pmu_pebs_enable", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .needs = {needs::Pebs()},
              .after = AfterCounting({"pebs.sample.count", "pebs.ip.exact",
-                                     "pebs.payload.registers"})) {
+                                     "pebs.payload.registers"}),
+             .caught = {RigFault("pebs-config-late")}) {
   const Sampler sampler(check);
   if (!sampler.traits().adaptive()) Skip("only adaptive records change their size");
   Source stayer = sampler.Primary(), newcomer = stayer;
@@ -247,16 +253,16 @@ PMUVET_CHECK(.id = "pebs.layout.changes_mid_run",
   const SiteLoop earlier_loop = SiteLoopCopy(1);
   const std::uint64_t period = sampler.BatchedPeriod();
   const std::uint64_t passes = PassesFor(30, period);
-  const std::uint64_t new_period = perf::NextPrime(period + 10);
+  const std::uint64_t new_period = NextPrime(period + 10);
   // The kernel would stop the first event, and so drain the buffer, if the second were pinned too
   // or could use fewer counters.
   perf::Recorder basic = Sampler::Open({sampler.Precise(stayer, period)});
   const perf::Attr with_more = sampler.Precise(newcomer, new_period, PERF_SAMPLE_ADDR)
                                    .InterruptRegisters(SiteLoop::kPlanted);
-  perf::Recorder large = Granted(
+  perf::Recorder large = OpenOrFail(
       perf::Recorder::Open({with_more}, {.ring_bytes = Sampler::kRingBytes}), newcomer.name);
   perf::Recording meanwhile;
-  const perf::Recording throughout = perf::Sound(basic.Record([&] {
+  const perf::Recording throughout = RequireUndisturbed(basic.Record([&] {
     earlier_loop.Run(passes);
     meanwhile = large.Record([&] { loop.Run(passes); });
     loop.Run(passes);
@@ -267,7 +273,7 @@ PMUVET_CHECK(.id = "pebs.layout.changes_mid_run",
   for (Finding& finding : findings) finding.layer = Layer::kKernel;
   if (!findings.empty()) return check.Report(findings);
 
-  const Stream came = sampler.StreamOf(newcomer, perf::Sound(meanwhile));
+  const Stream came = sampler.StreamOf(newcomer, RequireUndisturbed(meanwhile));
   Stream stayed = sampler.StreamOf(stayer, throughout);
   // The earlier loop has been judged, and parsing the new event's records is sampled too.
   std::erase_if(stayed.samples, [&](const perf::Sample& sample) {
@@ -319,9 +325,11 @@ void JudgeTurns(Context& check, bool whole_cpu) {
   attr.raw.inherit = whole_cpu ? 0 : 1;
   std::array<std::uint32_t, 2> tids{};
   const perf::Records records =
-      perf::Sound(Sampler::Open({attr}, {whole_cpu ? -1 : 0, check.cpu().number}).Record([&] {
-        tids = TakeTurns(kTurns, passes);
-      })).records;
+      RequireUndisturbed(
+          Sampler::Open({attr}, {whole_cpu ? -1 : 0, check.cpu().number}).Record([&] {
+            tids = TakeTurns(kTurns, passes);
+          }))
+          .records;
   const std::uint32_t pid = getpid();
   for (const int player : {0, 1}) {
     Stream stream =
@@ -341,7 +349,8 @@ PMUVET_CHECK(.id = "pebs.switch.own_thread",
              .rule =
                  "With an inherited event, each batched sample names the thread that raised it.",
              .source = kSwitchSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"}) {
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
+             .caught = {RigFault("pebs-stale-record")}) {
   JudgeTurns(check, false);
 }
 
@@ -349,7 +358,8 @@ PMUVET_CHECK(.id = "pebs.switch.own_thread_cpu_wide",
              .rule = "With a CPU-wide event, each batched sample names the thread that raised it.",
              .source = kSwitchSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs(), needs::CpuWide()},
-             .after = {"pebs.sample.count", "pebs.switch.own_thread"}) {
+             .after = {"pebs.sample.count", "pebs.switch.own_thread"},
+             .caught = {RigFault("pebs-stale-record")}) {
   JudgeTurns(check, true);
 }
 

@@ -7,7 +7,8 @@
 #include <cmath>
 
 #include "fixtures/machine/fields.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 
 namespace pmuvet::perfmon {
 namespace {
@@ -24,7 +25,7 @@ perf::Attr AttrOf(const Context& check, const ArchEvent& event) {
 }
 
 std::size_t GroupCapacity(const perf::Attr& attr) {
-  perf::Group group = Granted(perf::Group::Open({attr}), "an architectural event");
+  perf::Group group = OpenOrFail(perf::Group::Open({attr}), "an architectural event");
   while (group.size() < CounterSet::kAll) {
     const int error = group.Add(attr);
     if (error == EINVAL) break;
@@ -46,10 +47,10 @@ CounterSet::CounterSet(const perf::Attr& attr, std::string quantity, std::size_t
 bool CounterSet::TryToTake(const perf::Attr& attr, std::size_t size) {
   std::vector<perf::Attr> attrs(size, attr);
   attrs.front().Pinned();
-  group_ = Granted(perf::Group::Open(attrs), quantity_);
+  group_ = OpenOrFail(perf::Group::Open(attrs), quantity_);
   std::vector<perf::Ring> pages;
   for (const perf::Event& event : group_.events()) {
-    pages.push_back(Granted(perf::Ring::Map(event, 0), quantity_));
+    pages.push_back(OpenOrFail(perf::Ring::Map(event, 0), quantity_));
   }
   group_.Enable();
   if (!group_.leader().TryRead()) return false;
@@ -65,7 +66,7 @@ Tally CounterSet::TallyOf(std::size_t member, std::int64_t expected, std::uint64
 }
 
 Tallies CounterSet::Count(const std::function<void()>& workload, std::int64_t expected) const {
-  const perf::Reading reading = perf::Sound(perf::Count(group_, workload)).reading;
+  const perf::Reading reading = RequireUndisturbed(perf::Count(group_, workload)).reading;
   Tallies tallies;
   for (std::size_t i = 0; i < size(); ++i)
     tallies.push_back(TallyOf(i, expected, reading.count(i)));
@@ -78,7 +79,7 @@ Tallies CounterSet::CountDifference(const CountedLoop& loop, std::uint64_t event
     std::vector<std::uint64_t> least(size(), ~0ULL);
     for (int run = 0; run < kRuns; ++run) {
       const perf::Reading reading =
-          perf::Sound(perf::Count(group_, [&] { loop.run(passes); })).reading;
+          RequireUndisturbed(perf::Count(group_, [&] { loop.run(passes); })).reading;
       for (std::size_t i = 0; i < size(); ++i) least[i] = std::min(least[i], reading.count(i));
     }
     return least;

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/perf/recorder.h"
 #include "fixtures/workloads/loops.h"
-#include "suites/common/context.h"
 #include "suites/perfmon/tally.h"
 
 namespace pmuvet::perfmon {

@@ -3,8 +3,9 @@
 #include <bit>
 
 #include "fixtures/machine/fields.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/cpus.h"
-#include "suites/common/core_event.h"
 #include "suites/common/features.h"
 #include "suites/common/invariants.h"
 #include "suites/perfmon/counter_set.h"
@@ -36,7 +37,7 @@ PMUVET_CHECK(.id = "perfmon.count.instructions",
                  "Trust no count from this machine. Update its firmware and microcode; in a "
                  "guest, check that the hypervisor backs the PMU that it advertises.",
              .kind = Kind::kLive, .after = {"perfmon.filter.user_only"}, .unit = "the counters",
-             .judges_counters = true) {
+             .judges_counters = true, .caught = {RigFault("all-counters-read-zero")}) {
   if (CountOnOneCounter(check, kInstructions) != 0) return;
   const CounterSet all(AttrOf(check, kInstructions), kInstructions.name);
   if (AllZero(all.Count([] { PlainLoop().run(100); }, 0))) check.ReportUnusable();
@@ -48,8 +49,8 @@ PMUVET_CHECK(.id = "perfmon.count.branches",
                  "pass.",
              .source = kEventsSource,
              .remedy = "Look for a branch-counting erratum in this model's specification update.",
-             .kind = Kind::kLive, .after = {"perfmon.count.instructions"},
-             .judges_counters = true) {
+             .kind = Kind::kLive, .after = {"perfmon.count.instructions"}, .judges_counters = true,
+             .caught = {RigFault("branches-overcount")}) {
   CountOnOneCounter(check, kBranches);
 }
 
@@ -85,7 +86,7 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
              .kind = Kind::kLive,
              .after = {"perfmon.count.branches", "perfmon.count.instructions",
                        "perfmon.filter.user_only"},
-             .judges_counters = true) {
+             .judges_counters = true, .caught = {RigFault("counter-reads-zero")}) {
   Tallies counts;
   std::size_t most_held = 0;
   std::vector<int> crowded;
@@ -101,7 +102,7 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
     }
     std::size_t held = 0;
     for (const ArchEvent& event : {kInstructions, kBranches}) {
-      const Tallies more = check.Measure([&](int) {
+      const Tallies more = check.Retry([&] {
         const CounterSet set(AttrOf(check, event), event.name);
         held = std::max(held, set.held());
         return set.CountDifference(PlainLoop(), PerPass(event));
@@ -169,11 +170,13 @@ PMUVET_CHECK(.id = "perfmon.cycles.ratios",
                  "agree about the same cycles.",
              .source = kEventsSource,
              .remedy = "Check whether firmware or a hypervisor uses the fixed counters.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry"}) {
+             .kind = Kind::kLive, .after = {"perfmon.width.carry"},
+             .caught = {RigFault("cycles-read-zero")}) {
   constexpr std::uint64_t kPasses = 4000;
   constexpr int kPairs = 9;
   const perf::Attr cycles = AttrOf(check, kCycles);
-  perf::Group group = Granted(perf::Group::Open({perf::Attr(cycles).Pinned(), cycles}), "cycles");
+  perf::Group group =
+      OpenOrFail(perf::Group::Open({perf::Attr(cycles).Pinned(), cycles}), "cycles");
   std::vector<CycleRuns> kinds = {{"cycles"}, {"cycles on a second counter"}};
   constexpr std::uint64_t kFixedReferenceCycles = 0x0300;  // elsewhere they tick at a slower clock
   if (HasFixed(check, 2)) {
@@ -182,7 +185,7 @@ PMUVET_CHECK(.id = "perfmon.cycles.ratios",
     kinds.push_back({"reference cycles"});
   }
   const auto count = [&](std::uint64_t passes) {
-    return perf::Sound(perf::Count(group, [&] { MultiplyLoop().run(passes); })).reading;
+    return RequireUndisturbed(perf::Count(group, [&] { MultiplyLoop().run(passes); })).reading;
   };
   for (int pair = 0; pair < kPairs; ++pair) {
     const perf::Reading once = count(kPasses);

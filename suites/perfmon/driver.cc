@@ -48,7 +48,8 @@ PMUVET_CHECK(.id = "perfmon.driver.knows_model",
              .scope = Scope::kMachine, .needs = {needs::System()},
              .after = {"perfmon.driver.bound", "perfmon.caps.match_model", "perfmon.leaf.complete",
                        "perfmon.counters.one_width", "perfmon.counters.fixed_bitmap",
-                       "perfmon.extended.holds_common"}) {
+                       "perfmon.extended.holds_common"},
+             .caught = {UnitTest("PerfmonStatic.GenericDriver")}) {
   const Probed<std::string> name = check.core_pmu().Read("caps/pmu_name");
   if (name.absent()) Skip("this kernel has no caps/pmu_name");
   check.Record("pmu_name", Known(name));
@@ -79,7 +80,8 @@ PMUVET_CHECK(.id = "perfmon.sysfs.pmu_name",
                  "Boot a newer kernel. If a newer one has renamed the PMU, add the name to "
                  "the model's file.",
              .scope = Scope::kMachine, .needs = {needs::System(), needs::KnownModel()},
-             .after = {"perfmon.driver.knows_model"}) {
+             .after = {"perfmon.driver.knows_model"},
+             .caught = {UnitTest("PerfmonStatic.AnotherModelsDriver")}) {
   const Probed<std::string> name = check.core_pmu().Read("caps/pmu_name");
   if (name.absent()) Skip("this kernel has no caps/pmu_name");
   check.Record("pmu_name", Known(name));
@@ -100,7 +102,8 @@ PMUVET_CHECK(.id = "perfmon.sysfs.core_types",
                  "one that raw events reach.",
              .source = "arch/x86/events/intel/core.c:find_hybrid_pmu_for_cpu",
              .remedy = kDriverRemedy, .needs = {needs::System()},
-             .after = {"perfmon.driver.knows_model"}) {
+             .after = {"perfmon.driver.knows_model"},
+             .caught = {UnitTest("PerfmonStatic.CpuInTheWrongPmu")}) {
   const System& system = check.system();
   const std::string first = CorePmuName(system, check.cpu().number);
   if (first == "cpu" || first == "cpu_core") {
@@ -123,7 +126,8 @@ PMUVET_CHECK(.id = "perfmon.sysfs.formats",
                  "offer none that it lacks.",
              .source = "arch/x86/events/intel/core.c:intel_arch3_formats_attr",
              .remedy = kDriverRemedy, .needs = {needs::System()},
-             .after = {"perfmon.driver.knows_model"}) {
+             .after = {"perfmon.driver.knows_model"},
+             .caught = {UnitTest("PerfmonStatic.FormatIsMisplaced")}) {
   const Files& pmu = check.core_pmu();
   const auto expect = [&](const std::string& name, const std::string& layout) {
     ExpectFile(check, pmu, "format/" + name, layout, "a field of IA32_PERFEVTSELx");
@@ -146,7 +150,8 @@ PMUVET_CHECK(.id = "perfmon.driver.counters",
              .rule = "The driver found the version, width and counters that the core has.",
              .source = "arch/x86/events/core.c:x86_pmu_show_pmu_cap", .remedy = kDriverRemedy,
              .needs = {needs::KernelLog()},
-             .after = {"perfmon.driver.knows_model", "perfmon.sysfs.core_types"}) {
+             .after = {"perfmon.driver.knows_model", "perfmon.sysfs.core_types"},
+             .caught = {UnitTest("PerfmonStatic.DriverFoundTooFewCounters")}) {
   RequireBootMessages(check);
   const Cpu& cpu = check.cpu();
   const auto table = BootTable(check.system(), CorePmuName(check.system(), cpu.number));
@@ -188,7 +193,7 @@ PMUVET_CHECK(.id = "perfmon.driver.no_msr_faults",
                  "count. Try the latest stable kernel; in a guest, check what the hypervisor "
                  "advertises. The line stays in the log until a reboot.",
              .scope = Scope::kMachine, .needs = {needs::KernelLog()},
-             .after = {"perfmon.driver.knows_model"}) {
+             .after = {"perfmon.driver.knows_model"}, .caught = {RigFault("event-select-faults")}) {
   const std::vector<std::string> log = Known(check.system().kernel_log);
   const Layer layer = Identify(check.cpu()).hypervisor ? Layer::kHypervisor : Layer::kKernel;
   Findings findings;

@@ -28,14 +28,16 @@ std::uint64_t EventVector(const Audit& cpu) {
 PMUVET_CHECK(.id = "perfmon.caps.match_model",
              .rule = "On every CPU, CPUID enumerates the counters and events of its model.",
              .source = "Intel SDM vol. 2A, CPUID leaves 0xA, 0x1A and 0x23",
-             .remedy = kMismatchRemedy, .needs = {needs::KnownModel()}) {
+             .remedy = kMismatchRemedy, .needs = {needs::KnownModel()},
+             .caught = {UnitTest("PerfmonStatic.OneCounterTooFew")}) {
   MatchModel(check, "perfmon", Registry::kCpuid);
 }
 
 PMUVET_CHECK(.id = "perfmon.msrs.exist",
              .rule = "IA32_PERF_CAPABILITIES can be read wherever CPUID says that it exists.",
              .source = "Intel SDM vol. 4, IA32_PERF_CAPABILITIES", .remedy = kInvariantRemedy,
-             .needs = {needs::System(), needs::Msrs()}, .after = {"perfmon.caps.match_model"}) {
+             .needs = {needs::System(), needs::Msrs()}, .after = {"perfmon.caps.match_model"},
+             .caught = {UnitTest("PerfmonStatic.CapabilityMsrFaults")}) {
   AuditCpus(check, [](Audit& cpu) {
     if (cpu["perfmon.pdcm"_field] == 0) Skip("CPUID does not enumerate that MSR");
     const Probed<std::uint64_t> value = cpu.cpu().Msr("lbr.format"_field.place.msr);
@@ -48,7 +50,8 @@ PMUVET_CHECK(.id = "perfmon.msrs.match_model",
              .rule = "On every CPU, the capability MSRs describe the counters of its model.",
              .source = "Intel SDM vol. 4, IA32_PERF_CAPABILITIES and IA32_MISC_ENABLE",
              .remedy = kMismatchRemedy, .needs = {needs::KnownModel(), needs::Msrs()},
-             .after = {"perfmon.msrs.exist"}) {
+             .after = {"perfmon.msrs.exist"},
+             .caught = {UnitTest("PerfmonStatic.NoFullWidthWrites")}) {
   MatchModel(check, "perfmon", Registry::kMsrs);
 }
 
@@ -56,15 +59,16 @@ PMUVET_CHECK(.id = "perfmon.cpus.agree",
              .rule = "All CPUs of one core type enumerate the same counters and events.",
              .source = "arch/x86/events/intel/core.c:init_hybrid_pmu",
              .remedy = kDisagreementRemedy,
-             .after = {"perfmon.caps.match_model", "perfmon.msrs.match_model"}) {
+             .after = {"perfmon.caps.match_model", "perfmon.msrs.match_model"},
+             .caught = {UnitTest("PerfmonStatic.OneCpuDiffers")}) {
   ExpectAgreement(check, check.core().cpus, FieldsOf("perfmon"));
 }
 
 PMUVET_CHECK(.id = "perfmon.cores.agree",
              .rule = "Leaf 0xA is the same on all core types: it holds what they have in common.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_init", .remedy = kDisagreementRemedy,
-             .scope = Scope::kMachine,
-             .after = {"perfmon.cpus.agree", "perfmon.caps.match_model"}) {
+             .scope = Scope::kMachine, .after = {"perfmon.cpus.agree", "perfmon.caps.match_model"},
+             .caught = {UnitTest("PerfmonStatic.CoreTypesDifferInLeafA")}) {
   std::vector<const Field*> common = FieldsOf("perfmon");
   std::erase_if(common, [](const Field* field) { return field->place.leaf.leaf != 0xa; });
   ExpectAgreement(check, OneCpuOfEachType(check), common);
@@ -73,7 +77,8 @@ PMUVET_CHECK(.id = "perfmon.cores.agree",
 PMUVET_CHECK(.id = "perfmon.leaf.complete",
              .rule = "CPUID has at least 2 general counters, 7 events, and the leaves it promises.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_init", .remedy = kInvariantRemedy,
-             .after = {"perfmon.caps.match_model", "perfmon.cpus.agree", "perfmon.cores.agree"}) {
+             .after = {"perfmon.caps.match_model", "perfmon.cpus.agree", "perfmon.cores.agree"},
+             .caught = {UnitTest("PerfmonStatic.LeafIsIncomplete")}) {
   AuditCpus(check, [](Audit& cpu) {
     const Field& counters = "perfmon.general_counters"_field;
     const Field& events = "perfmon.event_vector_length"_field;
@@ -86,7 +91,8 @@ PMUVET_CHECK(.id = "perfmon.leaf.complete",
 PMUVET_CHECK(.id = "perfmon.counters.one_width",
              .rule = "General and fixed counters have one width, of 32 to 64 bits.",
              .source = "arch/x86/events/core.c:x86_perf_event_update", .remedy = kInvariantRemedy,
-             .after = {"perfmon.leaf.complete"}) {
+             .after = {"perfmon.leaf.complete"},
+             .caught = {UnitTest("PerfmonStatic.WidthsDiffer")}) {
   AuditCpus(check, [](Audit& cpu) {
     const std::uint64_t width = cpu["perfmon.general_width"_field];
     const bool plausible = width >= 32 && width <= 64;
@@ -103,7 +109,8 @@ PMUVET_CHECK(.id = "perfmon.counters.fixed_bitmap",
                  "From version 5 the bitmap of fixed counters holds all that are counted; "
                  "before, it is 0.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_init", .remedy = kInvariantRemedy,
-             .after = {"perfmon.leaf.complete"}) {
+             .after = {"perfmon.leaf.complete"},
+             .caught = {UnitTest("PerfmonStatic.FixedBitmapIsWrong")}) {
   AuditCpus(check, [](Audit& cpu) {
     const Field& bitmap = "perfmon.fixed_bitmap"_field;
     if (cpu["perfmon.version"_field] < 5) {
@@ -121,7 +128,8 @@ PMUVET_CHECK(.id = "perfmon.counters.fixed_bitmap",
 
 PMUVET_CHECK(.id = "perfmon.events.within_vector",
              .rule = "No event is marked absent beyond the length of the event vector.",
-             .source = kLeafA, .remedy = kInvariantRemedy, .after = {"perfmon.leaf.complete"}) {
+             .source = kLeafA, .remedy = kInvariantRemedy, .after = {"perfmon.leaf.complete"},
+             .caught = {UnitTest("PerfmonStatic.AbsentEventBeyondTheVector")}) {
   if (check.profile() != Profile::kMetal) Skip("a hypervisor may shorten the vector alone");
   AuditCpus(check, [](Audit& cpu) {
     cpu.Within("perfmon.events_absent"_field, EventVector(cpu), "the event vector");
@@ -131,7 +139,8 @@ PMUVET_CHECK(.id = "perfmon.events.within_vector",
 PMUVET_CHECK(.id = "perfmon.extended.holds_common",
              .rule = "A core's own counters and events include those that all cores have.",
              .source = kLeaf23, .remedy = kInvariantRemedy,
-             .after = {"perfmon.counters.fixed_bitmap", "perfmon.leaf.complete"}) {
+             .after = {"perfmon.counters.fixed_bitmap", "perfmon.leaf.complete"},
+             .caught = {UnitTest("PerfmonStatic.CoreLacksACommonCounter")}) {
   RequireLeaf23(check);
   AuditCpus(check, [](Audit& cpu) {
     const auto holds = [&](const Field& own, std::uint64_t common) {
@@ -153,7 +162,8 @@ PMUVET_CHECK(.id = "perfmon.extended.holds_common",
 PMUVET_CHECK(.id = "perfmon.reload.counters_exist",
              .rule = "Automatic counter reload names only counters that the core has.",
              .source = kLeaf23, .remedy = kInvariantRemedy,
-             .after = {"perfmon.extended.holds_common"}) {
+             .after = {"perfmon.extended.holds_common"},
+             .caught = {UnitTest("PerfmonStatic.ReloadNamesAMissingCounter")}) {
   if (ValueOf(check.cpu(), "perfmon.reload_subleaf"_field) == 0) {
     Skip("this core has no automatic counter reload");
   }

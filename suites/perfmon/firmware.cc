@@ -93,7 +93,8 @@ bool NamesForeignCounter(const std::string& line) {
 PMUVET_CHECK(.id = "perfmon.firmware.idle_at_boot",
              .rule = "The firmware had no counter running when the kernel started.",
              .source = "arch/x86/events/core.c:check_hw_exists", .remedy = kRemedy,
-             .scope = Scope::kMachine, .needs = {needs::KernelLog()}) {
+             .scope = Scope::kMachine, .needs = {needs::KernelLog()},
+             .caught = {UnitTest("PerfmonStatic.FirmwareHeldCountersAtBoot")}) {
   const auto line = LastLogLine(check.system(), "corrupted hw-PMU resources");
   if (!line) {
     RequireBootMessages(check);
@@ -108,7 +109,8 @@ PMUVET_CHECK(.id = "perfmon.firmware.counters_free",
              .rule = "No counter is running for an owner other than perf.",
              .source = "Intel's Performance Monitoring Unit Sharing Guide", .remedy = kRemedy,
              .needs = {needs::System(), needs::Msrs()},
-             .after = {"perfmon.firmware.idle_at_boot", "perfmon.leaf.complete"}) {
+             .after = {"perfmon.firmware.idle_at_boot", "perfmon.leaf.complete"},
+             .caught = {UnitTest("PerfmonStatic.AnotherOwnerRunsACounter")}) {
   AuditCpus(check, AuditControls);
 }
 

@@ -4,10 +4,10 @@
 
 #include <cerrno>
 
+#include "fixtures/check/context.h"
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/text.h"
-#include "suites/common/context.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/invariants.h"
 #include "suites/common/needs.h"
@@ -47,7 +47,8 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
                  "VMware: vpmc.enable; Hyper-V: Set-VMProcessor -Perfmon pmu), or declare "
                  "--profile guest-no-pmu. On bare metal, turn off any firmware option that "
                  "limits CPUID.",
-             .scope = Scope::kMachine, .gate = Gate::kOfAll, .unit = "the PMU") {
+             .scope = Scope::kMachine, .gate = Gate::kOfAll, .unit = "the PMU",
+             .caught = {UnitTest("PerfmonStatic.NoPmu")}) {
   const Identity identity = Identify(check.cpu());
   if (identity.vendor != "GenuineIntel") return JudgeOtherVendor(check, identity);
 
@@ -96,7 +97,8 @@ PMUVET_CHECK(.id = "perfmon.driver.bound", .rule = "The kernel has a core PMU fo
                  "Read the 'Performance Events:' line of the kernel log, which says why the "
                  "driver gave up. The kernel needs CONFIG_PERF_EVENTS.",
              .scope = Scope::kMachine, .needs = {needs::System()}, .after = {"perfmon.pmu.present"},
-             .gate = Gate::kOfLive, .unit = "the core PMU's driver") {
+             .gate = Gate::kOfLive, .unit = "the core PMU's driver",
+             .caught = {UnitTest("PerfmonStatic.NoDriver")}) {
   const System& system = check.system();
   if (system.pmus.empty()) {
     Block("/sys/bus/event_source/devices shows nothing: mount sysfs, or leave the sandbox");
@@ -126,7 +128,8 @@ PMUVET_CHECK(.id = "perfmon.access.permitted",
                  "Run as root, grant CAP_PERFMON, or set kernel.perf_event_paranoid to 2 or "
                  "less. In a container, allow perf_event_open in the seccomp profile.",
              .scope = Scope::kMachine, .needs = {needs::System()}, .after = {"perfmon.pmu.present"},
-             .gate = Gate::kOfLive, .unit = "perf_event_open") {
+             .gate = Gate::kOfLive, .unit = "perf_event_open",
+             .caught = {UnitTest("PerfmonStatic.PerfEventOpenIsBroken")}) {
   const int error = check.system().privileges.perf_open_error;
   if (error == EACCES || error == EPERM || error == ENOSYS) {
     Block(fmt::format(

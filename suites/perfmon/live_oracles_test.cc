@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "expectations/defects.h"
+#include "expectations/loader/defects.h"
 #include "fixtures/perf/testing/perf_data.h"
 
 namespace pmuvet::perfmon {

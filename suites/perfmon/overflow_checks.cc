@@ -1,6 +1,7 @@
 // Overflow interrupts.
-#include "fixtures/perf/sampling_plan.h"
-#include "suites/common/core_event.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/pace.h"
+#include "fixtures/measure/undisturbed.h"
 #include "suites/perfmon/counter_set.h"
 #include "suites/perfmon/live_oracles.h"
 
@@ -9,9 +10,9 @@ namespace {
 
 constexpr const char* kSource = "Intel SDM vol. 3B, the INT flag of IA32_PERFEVTSELx";
 
-perf::SamplingPlan Plan(const Context& check, std::uint64_t samples) {
+SamplingPlan Plan(const Context& check, std::uint64_t samples) {
   const CountedLoop loop = PlainLoop();
-  return perf::PlanSampling(
+  return PlanSampling(
       AttrOf(check, kInstructions), loop.run,
       {.samples = samples, .events_per_pass = loop.instructions, .attempt = check.attempt()});
 }
@@ -19,21 +20,21 @@ perf::SamplingPlan Plan(const Context& check, std::uint64_t samples) {
 // Only one member samples, or its interrupt would serve the others' overflows too. The members
 // before it only take their counters, as they do in a CounterSet.
 std::vector<perf::Sample> SampleOn(const Context& check, std::size_t member,
-                                   const perf::SamplingPlan& plan) {
+                                   const SamplingPlan& plan) {
   std::vector<perf::Attr> attrs(member + 1, AttrOf(check, kInstructions));
   attrs.front().Pinned();
   attrs.back().Sample(plan.period);
   constexpr std::size_t kRingBytes = 32 * 1024;
   perf::Recorder recorder =
-      Granted(perf::Recorder::Open(attrs, {.ring_bytes = kRingBytes}), "sampled instructions");
-  return perf::Sound(recorder.Record([&] { PlainLoop().run(plan.passes); })).records.samples;
+      OpenOrFail(perf::Recorder::Open(attrs, {.ring_bytes = kRingBytes}), "sampled instructions");
+  return RequireUndisturbed(recorder.Record([&] { PlainLoop().run(plan.passes); })).records.samples;
 }
 
 Tallies SampleOnEach(Context& check) {
   constexpr std::int64_t kSamples = 10;
   const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set(AttrOf(check, kInstructions), "samples");
-  const perf::SamplingPlan plan = Plan(check, kSamples);
+  const SamplingPlan plan = Plan(check, kSamples);
   Tallies samples;
   for (std::size_t member = 0; member < set.size(); ++member) {
     samples.push_back(set.TallyOf(member, kSamples, SampleOn(check, member, plan).size()));
@@ -50,10 +51,10 @@ PMUVET_CHECK(.id = "perfmon.sample.overflow",
              .kind = Kind::kLive,
              .after = {"perfmon.width.carry", "perfmon.filter.user_only",
                        "perfmon.counters.one_width"},
-             .unit = "the overflow interrupt") {
+             .unit = "the overflow interrupt", .caught = {RigFault("pmi-never-arrives")}) {
   constexpr std::int64_t kSamples = 100;
   const CounterSet set(AttrOf(check, kInstructions), "samples", 1);
-  const perf::SamplingPlan plan = Plan(check, kSamples);
+  const SamplingPlan plan = Plan(check, kSamples);
   const std::vector<perf::Sample> samples = SampleOn(check, 0, plan);
   check.Record("period", plan.period);
   check.Record("samples", samples.size());
@@ -73,7 +74,8 @@ PMUVET_CHECK(.id = "perfmon.sample.every_counter",
              .remedy =
                  "Events that land on this counter will lose their samples. Check whether "
                  "firmware or a hypervisor uses it.",
-             .kind = Kind::kLive, .after = {"perfmon.sample.overflow"}) {
+             .kind = Kind::kLive, .after = {"perfmon.sample.overflow"},
+             .caught = {RigFault("counter-never-interrupts")}) {
   const Tallies samples = SampleOnEach(check);
   check.Record("counters", samples.size());
   check.Record("worst_error", WorstError(samples));

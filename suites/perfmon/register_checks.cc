@@ -1,7 +1,8 @@
 // The counter registers: their width, their privilege filters, and reading them with RDPMC.
 #include "fixtures/machine/fields.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/user_page.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/perfmon/counter_set.h"
 #include "suites/perfmon/live_oracles.h"
@@ -32,7 +33,8 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
                  "Long counts will be wrong. In a guest, check the width that the hypervisor "
                  "advertises.",
              .kind = Kind::kLive,
-             .after = {"perfmon.count.every_counter", "perfmon.filter.user_only"}) {
+             .after = {"perfmon.count.every_counter", "perfmon.filter.user_only"},
+             .caught = {RigFault("counter-short-width")}) {
   const auto width = static_cast<unsigned>(Known(Read(check.cpu(), "perfmon.general_width"_field)));
   const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
@@ -46,7 +48,7 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
                                                   static_cast<std::int64_t>(instructions)));
     counts.insert(counts.end(), more.begin(), more.end());
   }
-  const perf::Ring page = Granted(perf::Ring::Map(set.group().leader(), 0), "instructions");
+  const perf::Ring page = OpenOrFail(perf::Ring::Map(set.group().leader(), 0), "instructions");
   check.Record("width", page.page().pmc_width);
   if (check.ExpectEq("pmc_width", width, page.page().pmc_width, Layer::kKernel)) {
     check.Report(JudgeCarries(counts, width));
@@ -80,14 +82,15 @@ PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
              .remedy =
                  "Have programs use read() on this machine; in a guest, check how the "
                  "hypervisor handles RDPMC.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry"}) {
+             .kind = Kind::kLive, .after = {"perfmon.width.carry"},
+             .caught = {RigFault("rdpmc-wrong-counter")}) {
   const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
   std::vector<perf::Ring> pages;
   for (const perf::Event& event : set.group().events()) {
     // Each register holds a value of its own, so reading the wrong one shows.
     StartBelowCarry(event, kHighestPlainBit, (pages.size() + 1) << 24);
-    pages.push_back(Granted(perf::Ring::Map(event, 0), "instructions"));
+    pages.push_back(OpenOrFail(perf::Ring::Map(event, 0), "instructions"));
   }
   if (!perf::ReadUserPage(pages.front().page()).can_rdpmc) {
     const std::string setting = check.core_pmu().Read("rdpmc").value_or("0");
@@ -98,7 +101,7 @@ PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
   const CountedLoop loop = PlainLoop();
   std::vector<std::optional<std::uint64_t>> direct(set.size());
   perf::Reading before;
-  const perf::Reading after = perf::Sound(perf::Count(set.group(), [&] {
+  const perf::Reading after = RequireUndisturbed(perf::Count(set.group(), [&] {
                                 before = set.group().Read();
                                 loop.run(kPasses);
                                 for (std::size_t i = 0; i < set.size(); ++i) {
@@ -129,7 +132,7 @@ PMUVET_CHECK(.id = "perfmon.filter.user_only",
              .remedy =
                  "Unprivileged programs can watch the kernel: raise perf_event_paranoid until "
                  "the firmware or hypervisor is fixed.",
-             .kind = Kind::kLive) {
+             .kind = Kind::kLive, .caught = {RigFault("counts-excluded-kernel")}) {
   const CounterSet set(AttrOf(check, kInstructions), "user instructions");
   const Tallies counts = OfWorkingCounters(
       set.CountDifference(SyscallLoop(), SyscallLoop().instructions, kSystemCalls),
@@ -147,7 +150,7 @@ PMUVET_CHECK(.id = "perfmon.filter.kernel_only",
                  "Kernel profiles will be wrong; in a guest, check that the hypervisor passes "
                  "both flags on.",
              .kind = Kind::kLive, .needs = {needs::KernelCounting()},
-             .after = {"perfmon.width.carry"}) {
+             .after = {"perfmon.width.carry"}, .caught = {RigFault("counts-excluded-user")}) {
   const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set(AttrOf(check, kInstructions).KernelOnly(), "kernel instructions");
   const Tallies over_calls = OfSound(sound, set.CountDifference(SyscallLoop(), 0, kSystemCalls));

@@ -1,7 +1,7 @@
 // How the kernel shares counters between groups, and between the core types of a hybrid part.
 #include "fixtures/machine/identity.h"
+#include "fixtures/measure/open.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/perfmon/counter_set.h"
 #include "suites/perfmon/live_oracles.h"
 
@@ -11,8 +11,8 @@ namespace {
 constexpr std::uint64_t kMillisecond = 1'000'000;
 
 Rotation Compete(const std::vector<perf::Attr>& attrs, std::uint64_t passes) {
-  const perf::Group first = Granted(perf::Group::Open(attrs), "instructions");
-  const perf::Group second = Granted(perf::Group::Open(attrs), "instructions");
+  const perf::Group first = OpenOrFail(perf::Group::Open(attrs), "instructions");
+  const perf::Group second = OpenOrFail(perf::Group::Open(attrs), "instructions");
   const CountedLoop loop = PlainLoop();
   first.Enable();
   second.Enable();
@@ -44,7 +44,8 @@ PMUVET_CHECK(.id = "perfmon.multiplex.conserves_counts",
              .source = "Linux kernel/events/core.c:perf_rotate_context",
              .remedy =
                  "Scaled counts will be wrong: ask for no more events than there are counters.",
-             .kind = Kind::kLive, .after = {"perfmon.width.carry", "perfmon.filter.user_only"}) {
+             .kind = Kind::kLive, .after = {"perfmon.width.carry", "perfmon.filter.user_only"},
+             .caught = {RigFault("counter-jumps-on-rotation")}) {
   const perf::Attr attr = AttrOf(check, kInstructions);
   const std::vector<perf::Attr> attrs(CounterSet(attr, kInstructions.name).size(), attr);
   const Tolerance share = check.tolerance("perfmon.multiplex_error");
@@ -79,7 +80,7 @@ PMUVET_CHECK(.id = "perfmon.hybrid.routing",
     }
     others.push_back(name);
     const auto foreign = perf::Attr::Hardware(kInstructions.generic, PmuType(files));
-    const perf::Group on_thread = Granted(perf::Group::Open({foreign}), name + " instructions");
+    const perf::Group on_thread = OpenOrFail(perf::Group::Open({foreign}), name + " instructions");
     check.Report(JudgeForeignEvent(
         {.pmu = name,
          .cpu = cpu,

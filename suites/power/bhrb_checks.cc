@@ -1,8 +1,9 @@
 // The branch history rolling buffer: its filters, and what it records.
 #include <cerrno>
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/power/branch_records.h"
 #include "suites/power/measure.h"
 #include "suites/power/model.h"
@@ -59,7 +60,7 @@ void CheckAfterSecondOpen(Context& check, const BranchFilter& second, int answer
   const CodedGroup running = {BranchEvent(PERF_SAMPLE_BRANCH_ANY)};
   const CountedLoop loop = AdditionLoop();
   perf::Attr attr = SamplingRegisters(AttrOf(running.front()), Bit(kMmcra));
-  const perf::SamplingPlan plan = PlanBurst(PaceOf(attr, loop.run), check.attempt());
+  const SamplingPlan plan = PlanBurst(PaceOf(attr, loop.run), check.attempt());
   perf::Recorder recorder = OpenRecorder({attr.Sample(plan.period, 0)});
 
   // A context switch programs the filter anew and would hide the defect, so such a round is void.
@@ -67,7 +68,7 @@ void CheckAfterSecondOpen(Context& check, const BranchFilter& second, int answer
   for (int round = 0; round < kRounds; ++round) {
     RestBeforeBurst();
     std::optional<perf::ErrnoOr<perf::Event>> idle;
-    const perf::Recording recording = perf::Sound(recorder.Record([&] {
+    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
       idle.emplace(perf::Event::Open(IdleBranchEvent(second.bits)));
       recorder.group().leader().SetPeriod(plan.period);  // stops and restarts the PMU
       loop.run(plan.passes);
@@ -121,15 +122,15 @@ PMUVET_CHECK(.id = "power.bhrb.filters_not_mixed",
   const CountedLoop loop = AdditionLoop();
   Attrs attrs = AttrsOf(group);
   // Each of the two interrupts, so each gets half of the budget.
-  const perf::SamplingPlan plan = Plan(PaceOf(attrs.front(), loop.run), 4, check.attempt() + 1);
+  const SamplingPlan plan = Plan(PaceOf(attrs.front(), loop.run), 4, check.attempt() + 1);
   for (perf::Attr& attr : attrs) attr.Sample(plan.period, 0).InterruptRegisters(Bit(kMmcra));
 
   // A kernel may refuse the group, or never schedule it.
   perf::ErrnoOr<perf::Recorder> recorder = perf::Recorder::Open(attrs);
   check.Record("open", ErrnoName(recorder.error()));
   if (recorder.error() == EINVAL || recorder.error() == EOPNOTSUPP) return check.Report({});
-  const perf::Recording recording = perf::Sound(
-      Granted(std::move(recorder), Describe(group)).Record([&] { loop.run(plan.passes); }),
+  const perf::Recording recording = RequireUndisturbed(
+      OpenOrFail(std::move(recorder), Describe(group)).Record([&] { loop.run(plan.passes); }),
       {.multiplexing = true});
   if (recording.reading.time_running == recording.reading.time_enabled) {
     check.Expect(!recording.records.samples.empty(), {"samples", "some", "none", Layer::kKernel,

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/power/count_oracles.h"
 #include "suites/power/measure.h"
@@ -24,8 +25,8 @@ std::uint64_t LeastCount(Context& check, const perf::Attr& event, const CountedL
   perf::Recorder counter = OpenRecorder({event});
   std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
   for (int run = 0; run < runs; ++run) {
-    least = std::min(least, check.Measure([&](int) {
-      return perf::Sound(counter.Record([&] { loop.run(passes); })).reading.count();
+    least = std::min(least, check.Retry([&] {
+      return RequireUndisturbed(counter.Record([&] { loop.run(passes); })).reading.count();
     }));
   }
   return least;
@@ -87,7 +88,7 @@ PMUVET_CHECK(.id = "power.count.period_change",
   const CountedLoop loop = AdditionLoop();
   perf::Recorder recorder =
       OpenRecorder({AttrOf({kPmc5Instructions}).Sample(kPeriod, PERF_SAMPLE_TID)});
-  const std::uint64_t count = perf::Sound(recorder.Record([&] {
+  const std::uint64_t count = RequireUndisturbed(recorder.Record([&] {
                                 loop.run(kPassesEachSide);
                                 recorder.group().leader().SetPeriod(kPeriod);
                                 loop.run(kPassesEachSide);
@@ -125,7 +126,7 @@ PMUVET_CHECK(.id = "power.count.multiplexed",
   const auto passes = static_cast<std::uint64_t>(seconds / PaceOf(attr, loop.run).seconds_per_pass);
   std::vector<perf::Event> events;
   while (events.size() < kEvents) {
-    events.push_back(Granted(perf::Event::Open(attr), "instructions"));
+    events.push_back(OpenOrFail(perf::Event::Open(attr), "instructions"));
   }
   for (const perf::Event& event : events) event.Enable();
   loop.run(passes);

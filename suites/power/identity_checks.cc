@@ -32,7 +32,8 @@ PMUVET_CHECK(.id = "power.driver.matches_model",
              .remedy =
                  "Boot a kernel that knows this processor, without pmu_override=. After a "
                  "partition has migrated to another model, reboot it.",
-             .gate = Gate::kOfAll, .unit = "the processor's own driver") {
+             .gate = Gate::kOfAll, .unit = "the processor's own driver",
+             .caught = {UnitTest("PowerStatic.TheFallbackDriverFails")}) {
   const auto pmu = check.system().pmus.find("cpu");
   const std::string driver = pmu == check.system().pmus.end()
                                  ? "no core PMU"
@@ -69,7 +70,8 @@ PMUVET_CHECK(.id = "power.access.permitted",
 PMUVET_CHECK(.id = "power.identity.pvr_matches_cpuinfo",
              .rule = "Every CPU is the same model, and /proc/cpuinfo shows the PVR that it has.",
              .source = "Linux arch/powerpc/kernel/setup-common.c, show_cpuinfo",
-             .remedy = "Reboot a partition that has migrated; otherwise report it to the vendor.") {
+             .remedy = "Reboot a partition that has migrated; otherwise report it to the vendor.",
+             .caught = {UnitTest("PowerStatic.AStaleOrMixedPvrFails")}) {
   const std::uint32_t pvr = Known(check.cpu().pvr);
   check.Record("pvr", Hex(pvr));
   // The revision in front of it is left alone: kernels print a chip type as part of it.
@@ -89,7 +91,8 @@ PMUVET_CHECK(.id = "power.identity.base_platform",
              .source = "Linux arch/powerpc/kernel/cputable.c and dt_cpu_ftrs.c",
              .remedy =
                  "On PowerNV, update the firmware, whose feature list names the platform. In "
-                 "a partition, boot a kernel that knows this processor.") {
+                 "a partition, boot a kernel that knows this processor.",
+             .caught = {UnitTest("PowerStatic.AWrongBasePlatformFails")}) {
   const Expected& expected = check.expected("power.platform");
   const std::string base = Entry(check.system().auxv, "AT_BASE_PLATFORM");
   const Layer layer = MmcrRulesOf(check).partition ? Layer::kKernel : Layer::kFirmware;
@@ -112,7 +115,8 @@ PMUVET_CHECK(.id = "power.identity.mode_consistent",
                  "AT_PLATFORM is the processor's own mode or an older one, and AT_HWCAP2 has "
                  "that mode's ISA level and event-based branches.",
              .source = "Linux arch/powerpc/kernel/cpu_specs_book3s_64.h",
-             .remedy = "Check the partition's processor compatibility mode, and the firmware.") {
+             .remedy = "Check the partition's processor compatibility mode, and the firmware.",
+             .caught = {UnitTest("PowerStatic.AModeThatDisagreesWithItsFeaturesFails")}) {
   constexpr std::uint64_t kIsa207 = 0x8000'0000;
   constexpr std::uint64_t kEventBasedBranches = 0x1000'0000;
   const Expected& own = check.expected("power.platform");

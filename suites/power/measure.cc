@@ -5,9 +5,10 @@
 #include <limits>
 #include <thread>
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
 #include "fixtures/workloads/power.h"
-#include "suites/common/core_event.h"
 #include "suites/power/model.h"
 
 namespace pmuvet::power {
@@ -15,11 +16,11 @@ namespace {
 
 constexpr std::uint64_t kBurstSamples = 2;
 
-SampledRun SampleOnce(Attrs attrs, const perf::Loop& loop, const perf::SamplingPlan& plan,
+SampledRun SampleOnce(Attrs attrs, const Loop& loop, const SamplingPlan& plan,
                       perf::Tolerated tolerated = {}) {
   attrs.front().Sample(plan.period, 0);
-  perf::Recording recording =
-      perf::Sound(OpenRecorder(std::move(attrs)).Record([&] { loop(plan.passes); }), tolerated);
+  perf::Recording recording = RequireUndisturbed(
+      OpenRecorder(std::move(attrs)).Record([&] { loop(plan.passes); }), tolerated);
   return {plan.period, recording.reading.count(), std::move(recording.records.samples)};
 }
 
@@ -55,54 +56,53 @@ perf::Recorder OpenRecorder(Attrs attrs) {
   attrs.front().Pinned();
   CodedGroup group;
   for (const perf::Attr& attr : attrs) group.push_back({attr.raw.config, attr.raw.config1});
-  return Granted(perf::Recorder::Open(attrs), Describe(group));
+  return OpenOrFail(perf::Recorder::Open(attrs), Describe(group));
 }
 
-perf::Pace PaceOf(const perf::Attr& event, const perf::Loop& loop) {
+Pace PaceOf(const perf::Attr& event, const Loop& loop) {
   // This first run also tells a dead counter from one that somebody else holds.
   // A marked event counts only a random few of its instructions, and may need the longer run.
   constexpr std::uint64_t kFewPasses = 2000;
   constexpr std::uint64_t kManyPasses = 200'000;
   perf::Recorder counter = OpenRecorder({event.Counting()});
   const auto counts = [&](std::uint64_t passes) {
-    return perf::Sound(counter.Record([&] { loop(passes); })).reading.count() != 0;
+    return RequireUndisturbed(counter.Record([&] { loop(passes); })).reading.count() != 0;
   };
   if (!counts(kFewPasses) && !counts(kManyPasses)) {
     throw Fatal({"count", "more than 0", "0", Layer::kSilicon,
                  fmt::format("event {} over {} passes", Hex(event.raw.config), kManyPasses)});
   }
-  const perf::Pace pace = perf::MeasurePace(perf::Attr(event).Pinned(), loop);
+  const Pace pace = MeasurePace(perf::Attr(event).Pinned(), loop);
   if (pace.events_per_pass == 0) throw Disturbed("the event left the PMU while it was timed");
   return pace;
 }
 
-perf::SamplingPlan Plan(const perf::Pace& pace, std::uint64_t samples, int attempt) {
-  return perf::PlanSampling(pace, perf::MaxSampleRate(), {.samples = samples, .attempt = attempt});
+SamplingPlan Plan(const Pace& pace, std::uint64_t samples, int attempt) {
+  return PlanSampling(pace, MaxSampleRate(), {.samples = samples, .attempt = attempt});
 }
 
-SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const perf::Loop& loop,
+SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const Loop& loop,
                       std::uint64_t samples) {
-  const perf::Pace pace = check.Measure([&](int) { return PaceOf(attrs.front(), loop); });
-  return check.Measure(
-      [&](int attempt) { return SampleOnce(attrs, loop, Plan(pace, samples, attempt)); });
+  const Pace pace = check.Retry([&] { return PaceOf(attrs.front(), loop); });
+  return check.Retry([&] { return SampleOnce(attrs, loop, Plan(pace, samples, check.attempt())); });
 }
 
-perf::SamplingPlan PlanBurst(const perf::Pace& pace, int attempt) {
-  return perf::PlanSampling(pace, std::numeric_limits<std::uint64_t>::max(),
-                            {.samples = kBurstSamples, .attempt = attempt});
+SamplingPlan PlanBurst(const Pace& pace, int attempt) {
+  return PlanSampling(pace, std::numeric_limits<std::uint64_t>::max(),
+                      {.samples = kBurstSamples, .attempt = attempt});
 }
 
 void RestBeforeBurst() {
   // Setting a period interrupts once more.
-  std::this_thread::sleep_for(std::chrono::duration<double>(
-      (kBurstSamples + 1) / perf::InterruptBudget(perf::MaxSampleRate())));
+  std::this_thread::sleep_for(
+      std::chrono::duration<double>((kBurstSamples + 1) / InterruptBudget(MaxSampleRate())));
 }
 
-SampledRun SampleBurst(Context& check, Attrs attrs, const perf::Loop& loop) {
-  const perf::Pace pace = check.Measure([&](int) { return PaceOf(attrs.front(), loop); });
-  return check.Measure([&](int attempt) {
+SampledRun SampleBurst(Context& check, Attrs attrs, const Loop& loop) {
+  const Pace pace = check.Retry([&] { return PaceOf(attrs.front(), loop); });
+  return check.Retry([&] {
     RestBeforeBurst();
-    return SampleOnce(attrs, loop, PlanBurst(pace, attempt), {.context_switches = false});
+    return SampleOnce(attrs, loop, PlanBurst(pace, check.attempt()), {.context_switches = false});
   });
 }
 
@@ -141,12 +141,12 @@ void MmcrProbe::Hold(const CodedGroup& group, const std::vector<Topic>& topics, 
   const std::uint64_t mask = ExpectedRegisters(check_);
   const CountedLoop loop = AdditionLoop();
   attrs.front() = SamplingRegisters(attrs.front(), mask);
-  perf::Pace& pace = paces_[group.front().code];
+  Pace& pace = paces_[group.front().code];
   if (pace.events_per_pass == 0) {
-    pace = check_.Measure([&](int) { return PaceOf(attrs.front(), loop.run); });
+    pace = check_.Retry([&] { return PaceOf(attrs.front(), loop.run); });
   }
-  const SampledRun run = check_.Measure(
-      [&](int attempt) { return SampleOnce(attrs, loop.run, Plan(pace, kSamples, attempt)); });
+  const SampledRun run = check_.Retry(
+      [&] { return SampleOnce(attrs, loop.run, Plan(pace, kSamples, check_.attempt())); });
   const Samples samples = Interrupting(run.samples, loop.code);
   const std::vector<MmcrField> fields = ExpectedMmcrs(group, MmcrRulesOf(check_));
   for (const Topic topic : topics) {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
+#include "fixtures/measure/pace.h"
 #include "fixtures/perf/recorder.h"
-#include "fixtures/perf/sampling_plan.h"
 #include "fixtures/workloads/labels.h"
-#include "suites/common/context.h"
 #include "suites/power/event_code.h"
 #include "suites/power/mmcr.h"
 #include "suites/power/sample_oracles.h"
@@ -33,10 +33,10 @@ ErrorsByBit TryEachRegister(const perf::Attr& event,
 perf::Recorder OpenRecorder(Attrs attrs);
 
 // How fast the loop raises the event. An event that never counts throws Fatal.
-perf::Pace PaceOf(const perf::Attr& event, const perf::Loop& loop);
+Pace PaceOf(const perf::Attr& event, const Loop& loop);
 
 // A period and a length for about so many samples.
-perf::SamplingPlan Plan(const perf::Pace& pace, std::uint64_t samples, int attempt);
+SamplingPlan Plan(const Pace& pace, std::uint64_t samples, int attempt);
 
 struct SampledRun {
   std::uint64_t period = 0;
@@ -46,17 +46,17 @@ struct SampledRun {
 
 // Runs the loop for about `samples` overflows of the first event, which has its sample fields set
 // and gets its period here. A disturbed run is taken again.
-SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const perf::Loop& loop,
+SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const Loop& loop,
                       std::uint64_t samples);
 
 // Some measurements are void if the thread is switched out, as it will be in a run that keeps to a
 // low sample rate. They take a burst of two samples, and rest before it to keep the rate on
 // average.
-perf::SamplingPlan PlanBurst(const perf::Pace& pace, int attempt);
+SamplingPlan PlanBurst(const Pace& pace, int attempt);
 void RestBeforeBurst();
 
 // Like SampleLoop, for one burst in which the thread kept its CPU.
-SampledRun SampleBurst(Context& check, Attrs attrs, const perf::Loop& loop);
+SampledRun SampleBurst(Context& check, Attrs attrs, const Loop& loop);
 
 // Newer kernels withhold the registers of a user-only sample that skids into the kernel. If all
 // samples lack them, that is no skid, and they stay for an oracle to fail on.
@@ -82,7 +82,7 @@ class MmcrProbe {
 
  private:
   Context& check_;
-  std::map<std::uint64_t, perf::Pace> paces_;  // by the leader's code: timing costs more than a run
+  std::map<std::uint64_t, Pace> paces_;  // by the leader's code: timing costs more than a run
 };
 
 // `event` behind a leader that counts instructions on another PMC.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "suites/common/context.h"
+#include "fixtures/check/context.h"
 #include "suites/power/event_code.h"
 #include "suites/power/mmcr.h"
 

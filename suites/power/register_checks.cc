@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
 #include "suites/power/measure.h"
 #include "suites/power/model.h"
@@ -62,7 +63,7 @@ PMUVET_CHECK(.id = "power.regs.software_event",
   constexpr int kFaults = 8;
   const LoadLoop loop = SingleLoadLoop();
   const Samples samples =
-      perf::Sound(OpenRecorder({faults.InterruptRegisters(kBaseRegisters)}).Record([&] {
+      RequireUndisturbed(OpenRecorder({faults.InterruptRegisters(kBaseRegisters)}).Record([&] {
         for (int fault = 0; fault < kFaults; ++fault) {
           madvise(page, size, MADV_DONTNEED);
           loop.run(1, page);

@@ -75,7 +75,7 @@ PMUVET_CHECK(.id = "power.sampling.cpu_mode",
              .remedy = "Update the kernel: it has to correct the privilege bits of POWER10's SIER.",
              .kind = Kind::kLive, .needs = {needs::KernelCounting()}, .after = {kOnePerPeriod}) {
   // Where system calls are slow, their loop alone leaves too few samples in user mode.
-  const perf::Loop both = [](std::uint64_t passes) {
+  const Loop both = [](std::uint64_t passes) {
     AdditionLoop().run(passes);
     AdditionAndSyscallLoop().run(passes);
   };

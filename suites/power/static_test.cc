@@ -1,8 +1,8 @@
 // The static checks, on captures from the rigs and on faults that are planted in them.
 #include <gtest/gtest.h>
 
+#include "fixtures/check/test_judge.h"
 #include "fixtures/machine/read.h"
-#include "suites/common/test_judge.h"
 #include "suites/power/test_machine.h"
 
 namespace pmuvet::power {

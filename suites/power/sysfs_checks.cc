@@ -47,7 +47,8 @@ Value ParseAlias(const std::string& text) {
 PMUVET_CHECK(.id = "power.sysfs.format",
              .rule = "format/ places each field of an event code where the model has it.",
              .source = "Linux arch/powerpc/perf/isa207-common.c, power9-pmu.c and power10-pmu.c",
-             .remedy = "Update the kernel: perf encodes events wrongly with this one.") {
+             .remedy = "Update the kernel: perf encodes events wrongly with this one.",
+             .caught = {UnitTest("PowerStatic.AMissingOrMovedFormatFieldFails")}) {
   CheckFolder(
       check, "format", [](const std::string& text) { return Value(text); }, std::string(kNoFile));
 }
@@ -55,7 +56,8 @@ PMUVET_CHECK(.id = "power.sysfs.format",
 PMUVET_CHECK(.id = "power.sysfs.events",
              .rule = "events/ gives each named event the code that this model and stepping have.",
              .source = "Linux arch/powerpc/perf/power8-events-list.h and its successors",
-             .remedy = "Update the kernel: these names count something else with this one.") {
+             .remedy = "Update the kernel: these names count something else with this one.",
+             .caught = {UnitTest("PowerStatic.AWrongEventCodeFails")}) {
   CheckFolder(check, "events", ParseAlias, std::uint64_t{0});
 }
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "expectations/defects.h"
-#include "expectations/library.h"
-#include "suites/common/context.h"
+#include "expectations/loader/defects.h"
+#include "expectations/loader/library.h"
+#include "fixtures/check/context.h"
 
 namespace pmuvet::power {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/perf/attr.h"
-#include "suites/common/context.h"
 #include "suites/power/groups.h"
 
 // What the checks try to open, and the answer that each attempt must get.

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "fixtures/measure/open.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/pt/flow_oracles.h"
 #include "suites/pt/tracer.h"
@@ -54,12 +54,12 @@ Findings TryTruncation(Context& check, std::uint32_t watermark) {
 PMUVET_CHECK(.id = "pt.buffer.truncation",
              .rule = "A stream that is not drained fills its buffer, says so, and is disabled.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-topa-stop-ignored")}) {
   // With the second, the buffer goes from empty to full with no interrupt between.
   for (const std::uint32_t watermark : {kPage, 2 * kPage}) {
-    check.Report(
-        About(fmt::format("aux_watermark={}", watermark),
-              check.Measure([&](int /*attempt*/) { return TryTruncation(check, watermark); })));
+    check.Report(About(fmt::format("aux_watermark={}", watermark),
+                       check.Retry([&] { return TryTruncation(check, watermark); })));
   }
 }
 
@@ -79,7 +79,8 @@ PMUVET_CHECK(.id = "pt.buffer.wakeups",
              .rule = "A stream interrupts at each watermark, and loses nothing there.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("topa_multiple_entries")},
-             .after = {"pt.flow.exact", "perfmon.sample.overflow"}) {
+             .after = {"pt.flow.exact", "perfmon.sample.overflow"},
+             .caught = {RigFault("pt-topa-interrupt-ignored")}) {
   constexpr std::uint32_t kWatermark = 2 * kPage;
   const perf::Bytes script = ScriptOfBytes(6 * kWatermark);
   const Trace trace = Capture(check, {.watermark = kWatermark}, script);
@@ -98,7 +99,8 @@ PMUVET_CHECK(.id = "pt.buffer.wraps",
              .rule = "A stream that is drained goes round its buffer and loses nothing.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("topa_multiple_entries")},
-             .after = {"pt.flow.exact", "pt.buffer.wakeups"}) {
+             .after = {"pt.flow.exact", "pt.buffer.wakeups"},
+             .caught = {RigFault("pt-topa-wrap-skips")}) {
   constexpr std::size_t kBytes = 4 * kPage;
   constexpr std::size_t kPieces = 8;
   const perf::Bytes script = ScriptOfBytes(2 * kBytes);
@@ -116,7 +118,8 @@ PMUVET_CHECK(.id = "pt.snapshot.latest",
              .rule = "A snapshot of 16 pages that has wrapped holds the last branches that ran.",
              .source = "arch/x86/events/intel/pt.c:pt_buffer_setup_aux", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.flow.exact", "pt.buffer.wraps"}) {
+             .after = {"pt.flow.exact", "pt.buffer.wraps"},
+             .caught = {RigFault("pt-snapshot-wrap-skips")}) {
   constexpr std::size_t kBytes = 16 * kPage;
   const perf::Bytes script = ScriptOfBytes(20 * kPage);
   const Trace trace = Capture(check, {.bytes = kBytes, .mode = kSnapshot}, script);
@@ -128,7 +131,7 @@ PMUVET_CHECK(.id = "pt.snapshot.one_page",
              .rule = "Single-range output that has wrapped holds the last branches that ran.",
              .source = "Intel SDM vol. 3C, single range output", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("single_range_output")},
-             .after = {"pt.flow.exact"}) {
+             .after = {"pt.flow.exact"}, .caught = {RigFault("pt-range-wrap-skips")}) {
   // Decoding starts at the first PSB, so only some lengths show the place where the output wraps.
   // Where PSBs come late, some hold none at all.
   constexpr std::size_t kWanted = 4, kMostQuarters = 24;
@@ -154,7 +157,8 @@ PMUVET_CHECK(.id = "pt.aux.samples",
              .rule = "A sample's piece of trace ends with the branches that led up to the sample.",
              .source = "arch/x86/events/intel/pt.c:pt_event_snapshot_aux", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.snapshot.latest", "pt.aux.members"}) {
+             .after = {"pt.snapshot.latest", "pt.aux.members"},
+             .caught = {RigFault("pt-quick-restart-lossy")}) {
   constexpr std::size_t kSamples = 6;
   constexpr std::uint32_t kSampleBytes = kRoomForPsb;
   const perf::Bytes script = ScriptOfBytes(kSamples * kPage);
@@ -190,7 +194,8 @@ PMUVET_CHECK(.id = "pt.aux.pause",
              .rule = "Events that pause and resume a trace leave just the branches between them.",
              .source = "arch/x86/events/intel/pt.c:pt_event_start", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.aux.samples", "pt.trace.framing"}) {
+             .after = {"pt.aux.samples", "pt.trace.framing"},
+             .caught = {RigFault("pt-trigger-stuck")}) {
   // Stable kernels have taken aux_action without the PT driver's half, and give EOPNOTSUPP.
   const int refusal = perf::OpenError(TraceEvent(check, 0).AuxAction(perf::kAuxStartPaused));
   if (refusal == EINVAL || refusal == EOPNOTSUPP) {
@@ -225,7 +230,7 @@ PMUVET_CHECK(.id = "pt.aux.throttled",
              .source = "arch/x86/events/intel/pt.c:pt_event_stop",
              .remedy = "Use a kernel with Linux commit 2e17bf3a469a.", .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.aux.samples", "perfmon.sample.overflow"},
-             .risky = true) {
+             .risky = true, .caught = {RigFault("pt-quick-restarts-stall")}) {
   constexpr std::size_t kBytes = kRoomForPsb;
   constexpr int kMostStorms = 100;
   const perf::Bytes storm = MakeScript(30'000);

@@ -40,7 +40,7 @@ PMUVET_CHECK(.id = "pt.driver.bound", .rule = "The kernel has an intel_pt PMU fo
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
              .after = {"perfmon.driver.bound", "pt.caps.match_model", "pt.leaf.complete",
                        "pt.output.topa", "pt.mtc.has_periods", "pt.ranges.match_filtering"},
-             .unit = "PT") {
+             .unit = "PT", .caught = {UnitTest("PtStatic.NoDriver")}) {
   const auto taken = LastLogLine(check.system(), "PT is enabled at boot");
   check.ReportUnusable();
   check.Expect(check.system().pmus.contains("intel_pt"),
@@ -54,7 +54,8 @@ PMUVET_CHECK(.id = "pt.sysfs.caps",
              .rule = "The files under intel_pt/caps hold CPUID leaf 0x14 of one of the core types.",
              .source = "arch/x86/events/intel/pt.c:pt_cap_show", .remedy = kDriverRemedy,
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
-             .after = {"pt.driver.bound"}) {
+             .after = {"pt.driver.bound"},
+             .caught = {UnitTest("PtStatic.SysfsCapabilityDiffers")}) {
   const Files& pmu = TracePmu(check);
   if (pmu.List("caps").empty()) {
     return check.Report({{"intel_pt/caps", "a file for each capability", "none", Layer::kKernel}});
@@ -80,7 +81,7 @@ PMUVET_CHECK(.id = "pt.sysfs.formats",
              .rule = "The format files put each option at its place in IA32_RTIT_CTL.",
              .source = "arch/x86/events/intel/pt.c:pt_formats_attr", .remedy = kDriverRemedy,
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
-             .after = {"pt.driver.bound"}) {
+             .after = {"pt.driver.bound"}, .caught = {UnitTest("PtStatic.FormatIsMisplaced")}) {
   static constexpr struct {
     const char* name;
     const char* bits;
@@ -111,7 +112,7 @@ PMUVET_CHECK(.id = "pt.sysfs.address_filters",
              .rule = "The kernel offers as many address filters as the CPU has ranges.",
              .source = "kernel/events/core.c:nr_addr_filters_show", .remedy = kDriverRemedy,
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
-             .after = {"pt.sysfs.caps"}) {
+             .after = {"pt.sysfs.caps"}, .caught = {UnitTest("PtStatic.TooManyAddressFilters")}) {
   const Probed<std::string> file = TracePmu(check).Read("nr_addr_filters");
   check.ExpectEq("nr_addr_filters",
                  std::to_string(ValueOf(check.cpu(), "pt.num_address_ranges"_field)),
@@ -122,7 +123,7 @@ PMUVET_CHECK(.id = "pt.sysfs.clock_ratios",
              .rule = "The clock ratios that decoders take from sysfs are the CPU's.",
              .source = "arch/x86/events/intel/pt.c:pt_timing_attr_show", .remedy = kDriverRemedy,
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
-             .after = {"pt.driver.bound"}) {
+             .after = {"pt.driver.bound"}, .caught = {UnitTest("PtStatic.ClockRatioDiffers")}) {
   const Files& pmu = TracePmu(check);
   ExpectFile(check, pmu, "tsc_art_ratio",
              fmt::format("{}:{}", ValueOf(check.cpu(), "cpu.tsc_numerator"_field),

@@ -16,14 +16,15 @@ constexpr const char* kLeaf14 = "Intel SDM vol. 3C, detection of Intel Processor
 
 PMUVET_CHECK(.id = "pt.caps.match_model",
              .rule = "On every CPU, CPUID enumerates the trace capabilities of its model.",
-             .source = kLeaf14, .remedy = kMismatchRemedy, .needs = {needs::KnownModel()}) {
+             .source = kLeaf14, .remedy = kMismatchRemedy, .needs = {needs::KnownModel()},
+             .caught = {UnitTest("PtStatic.FlippedCapability")}) {
   MatchModel(check, "pt", Registry::kCpuid);
 }
 
 PMUVET_CHECK(.id = "pt.cpus.agree",
              .rule = "All CPUs of one core type enumerate the same trace capabilities.",
              .source = "arch/x86/events/intel/pt.c:pt_pmu_hw_init", .remedy = kDisagreementRemedy,
-             .after = {"pt.caps.match_model"}) {
+             .after = {"pt.caps.match_model"}, .caught = {UnitTest("PtStatic.OneCpuDiffers")}) {
   ExpectAgreement(check, check.core().cpus, FieldsOf("pt"));
 }
 
@@ -64,7 +65,8 @@ PMUVET_CHECK(.id = "pt.leaf.complete",
              .rule =
                  "A CPU with PT has leaf 0x14, and subleaf 1 if a feature has parameters there.",
              .source = kLeaf14, .remedy = kInvariantRemedy, .needs = {needs::Pt()},
-             .after = {"pt.caps.match_model", "pt.cpus.agree"}) {
+             .after = {"pt.caps.match_model", "pt.cpus.agree"},
+             .caught = {UnitTest("PtStatic.LeafIsIncomplete")}) {
   std::set<std::string> unknown;
   bool complete = true;
   AuditCpus(check, [&](Audit& cpu) {
@@ -82,14 +84,16 @@ PMUVET_CHECK(.id = "pt.leaf.complete",
 PMUVET_CHECK(.id = "pt.output.topa",
              .rule = "A CPU with PT can write its trace through a table of regions.",
              .source = "arch/x86/events/intel/pt.c:pt_init", .remedy = kInvariantRemedy,
-             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.NoTopa")}) {
   AuditCpus(check, [](Audit& cpu) { cpu.Implies("pt.present"_field, "pt.topa_output"_field); });
 }
 
 PMUVET_CHECK(.id = "pt.mtc.has_periods",
              .rule = "MTC packets are enumerated exactly when some MTC period is.",
              .source = "arch/x86/events/intel/pt.c:pt_event_valid", .remedy = kInvariantRemedy,
-             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.MtcAndItsPeriodsDisagree")}) {
   AuditCpus(check, [](Audit& cpu) {
     cpu.Implies("pt.mtc"_field, "pt.mtc_periods"_field);
     cpu.Implies("pt.mtc_periods"_field, "pt.mtc"_field);
@@ -99,7 +103,8 @@ PMUVET_CHECK(.id = "pt.mtc.has_periods",
 PMUVET_CHECK(.id = "pt.mtc.has_clock",
              .rule = "A CPU with MTC packets gives the ratio that turns them into time.",
              .source = "Intel SDM vol. 3C, tracking time: CPUID leaf 0x15",
-             .remedy = kInvariantRemedy, .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .remedy = kInvariantRemedy, .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.MtcWithoutAClock")}) {
   if (check.profile() != Profile::kMetal) Skip("hypervisors do not pass on leaf 0x15");
   AuditCpus(check, [](Audit& cpu) {
     if (cpu["pt.mtc"_field] == 0) Skip("this CPU has no MTC packets");
@@ -112,7 +117,8 @@ PMUVET_CHECK(.id = "pt.mtc.has_clock",
 PMUVET_CHECK(.id = "pt.psb.default_is_legal",
              .rule = "With a settable PSB period, 0 is a legal period and a legal cycle threshold.",
              .source = "arch/x86/kvm/vmx/vmx.c:vmx_rtit_ctl_check", .remedy = kInvariantRemedy,
-             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.DefaultPeriodIsIllegal")}) {
   AuditCpus(check, [](Audit& cpu) {
     if (cpu["pt.psb_cyc"_field] == 0) Skip("this CPU has no settable PSB period");
     for (const Field* legal : {&"pt.psb_periods"_field, &"pt.cycle_thresholds"_field}) {
@@ -124,7 +130,8 @@ PMUVET_CHECK(.id = "pt.psb.default_is_legal",
 PMUVET_CHECK(.id = "pt.ranges.match_filtering",
              .rule = "Address filtering comes with 1 to 4 ranges, and no range comes without it.",
              .source = "Intel SDM vol. 3C, IA32_RTIT_ADDRn_A/B", .remedy = kInvariantRemedy,
-             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.RangesAndFilteringDisagree")}) {
   AuditCpus(check, [](Audit& cpu) {
     const Field& ranges = "pt.num_address_ranges"_field;
     cpu.Implies("pt.ip_filtering"_field, ranges);
@@ -139,7 +146,8 @@ PMUVET_CHECK(.id = "pt.cores.cover_boot_cpu",
                  "for all.",
              .source = "tools/perf/arch/x86/tests/intel-pt-test.c:compare_caps",
              .remedy = kDisagreementRemedy, .scope = Scope::kMachine,
-             .after = {"pt.caps.match_model", "pt.cpus.agree", "pt.leaf.complete"}) {
+             .after = {"pt.caps.match_model", "pt.cpus.agree", "pt.leaf.complete"},
+             .caught = {UnitTest("PtStatic.ECoreLacksWhatCpu0Has")}) {
   const Cpu& boot = check.machine().cpus.front();
   const CpuList types = OneCpuOfEachType(check);
   if (boot.number != 0) Skip("CPU 0 is not visible");

@@ -26,7 +26,8 @@ PMUVET_CHECK(.id = "pt.filter.ranges",
              .rule = "Each address range confines a trace to its code, exact to the byte.",
              .source = "Intel SDM vol. 3C, filtering by IP", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("num_address_ranges")},
-             .after = {"pt.flow.exact", "pt.filter.requests"}) {
+             .after = {"pt.flow.exact", "pt.filter.requests"},
+             .caught = {RigFault("pt-filter-ignored")}) {
   const traced::Workloads& code = traced::Code();
   const perf::Bytes script = MakeScript(kSteps);
   for (unsigned range = 0; range < OfferOf(check).address_ranges; ++range) {
@@ -65,7 +66,8 @@ PMUVET_CHECK(.id = "pt.filter.stop",
              .rule = "Entering a stop range ends the trace with a TraceStop, in each range.",
              .source = "Intel SDM vol. 3C, TraceStop", .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("num_address_ranges")},
-             .after = {"pt.flow.exact", "pt.filter.requests"}) {
+             .after = {"pt.flow.exact", "pt.filter.requests"},
+             .caught = {RigFault("pt-stop-range-ignored")}) {
   const perf::Bytes more = MakeScript(kSteps);
   for (unsigned range = 0; range < OfferOf(check).address_ranges; ++range) {
     check.Report(About(fmt::format("address range {}", range),
@@ -78,7 +80,8 @@ PMUVET_CHECK(.id = "pt.filter.stop_in_one_page",
              .source = "arch/x86/events/intel/pt.c:pt_handle_status",
              .remedy = "Use a kernel with Linux commit 1d9093457b24.", .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("num_address_ranges"), Offered("single_range_output")},
-             .after = {"pt.filter.stop", "pt.snapshot.one_page"}, .risky = true) {
+             .after = {"pt.filter.stop", "pt.snapshot.one_page"}, .risky = true,
+             .caught = {RigFault("pt-stop-range-needs-topa")}) {
   check.Report(TryStop(check, {.bytes = 4096, .mode = perf::AuxBuffer::Mode::kSnapshot}, 0, [] {}));
 }
 

@@ -28,18 +28,18 @@ PMUVET_CHECK(.id = "pt.trace.framing",
              .source = "Intel SDM vol. 3C, packet stream boundary", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.config.bits", "pt.aux.mappings", "pt.cores.cover_boot_cpu"},
-             .unit = "PT") {
+             .unit = "PT", .caught = {RigFault("pt-no-output")}) {
   const Trace trace = Capture(check, {}, MakeScript(kSteps));
   check.Record("bytes", trace.recording.trace.size());
   if (std::ranges::none_of(trace.recording.trace, std::identity())) check.ReportUnusable();
   check.Report(JudgeFraming(trace.recording.trace, trace.packets, trace.recording.records));
 }
 
-PMUVET_CHECK(.id = "pt.flow.exact",
-             .rule =
-                 "A trace decodes to exactly the branches that ran, with a TIP for each return.",
-             .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.trace.framing"}) {
+PMUVET_CHECK(
+        .id = "pt.flow.exact",
+        .rule = "A trace decodes to exactly the branches that ran, with a TIP for each return.",
+        .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
+        .after = {"pt.trace.framing"}, .caught = {RigFault("pt-tnt-flipped")}) {
   const perf::Bytes script = MakeScript(kSteps);
   const Trace trace = Capture(check, {}, script);
   const std::vector<traced::Hop> ran = traced::BranchesOf(script);
@@ -53,7 +53,7 @@ PMUVET_CHECK(.id = "pt.flow.compressed_returns",
              .rule = "With return compression, a trace decodes to exactly the branches that ran.",
              .source = "Intel SDM vol. 3C, indirect transfer compression for returns",
              .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.flow.exact"}) {
+             .after = {"pt.flow.exact"}, .caught = {RigFault("pt-return-not-taken")}) {
   const perf::Bytes script = MakeScript(kSteps);
   check.Report(JudgeFlow(check, traced::BranchesOf(script), Capture(check, {.config = 0}, script)));
 }
@@ -63,7 +63,8 @@ PMUVET_CHECK(.id = "pt.flow.among_other_packets",
                  "With timing and power packets on, a trace decodes to exactly the branches that "
                  "ran.",
              .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.flow.compressed_returns", "pt.config.periods"}) {
+             .needs = {needs::Pt()}, .after = {"pt.flow.compressed_returns", "pt.config.periods"},
+             .caught = {RigFault("pt-mtc-drops-tnt")}) {
   const Offer offer = OfferOf(check);
   std::uint64_t config = (CorruptsTma(check) ? 0 : kTsc) | (offer.power_event_trace ? kPwrEvt : 0);
   if (offer.mtc) config |= kMtc | kMtcPeriod.Set(Nearest(offer.mtc_periods, 3));
@@ -76,7 +77,8 @@ PMUVET_CHECK(.id = "pt.flow.among_other_packets",
 PMUVET_CHECK(.id = "pt.flow.context_switches",
              .rule = "A thread's trace loses no branch when the thread leaves its CPU and returns.",
              .source = "arch/x86/events/intel/pt.c:pt_event_start", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-restart-unannounced")}) {
   constexpr std::size_t kPieces = 24;
   const perf::Bytes script = MakeScript(kPieces * 8);
   const Trace trace = Capture(check, {}, [&] {
@@ -105,7 +107,8 @@ Packets TraceFaults(Context& check, std::uint64_t config, const FaultingPage& pa
 PMUVET_CHECK(.id = "pt.flow.exceptions",
              .rule = "A page fault leaves the trace at its instruction, and comes back there.",
              .source = "Intel SDM vol. 3C, flow update packet", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-exception-misplaced")}) {
   check.Report(
       JudgeExceptions(TraceFaults(check, 0, FaultingPage()), traced::Code().touch_load, kFaults));
 }
@@ -114,7 +117,8 @@ PMUVET_CHECK(.id = "pt.events.page_faults",
              .rule = "Event Trace gives the vector and the address of each page fault.",
              .source = "Intel SDM vol. 3C, Event Trace", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("event_trace")},
-             .after = {"pt.flow.exceptions"}) {
+             .after = {"pt.flow.exceptions"},
+             .caught = {RigFault("pt-event-vector-lost", "alder-lake-n")}) {
   const FaultingPage page;
   check.Report(JudgeFaultEvents(TraceFaults(check, kEvent, page), page.address(), kFaults));
 }
@@ -122,7 +126,8 @@ PMUVET_CHECK(.id = "pt.events.page_faults",
 PMUVET_CHECK(.id = "pt.flow.overflow",
              .rule = "In a flood of indirect jumps, packets are lost only where an OVF says so.",
              .source = "Intel SDM vol. 3C, internal buffer overflow", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-silent-overflow")}) {
   constexpr std::size_t kPasses = 1500;
   const Trace trace = Capture(check, {.may_overflow = true}, [] { traced::Code().flood(kPasses); });
   check.Record("overflows", Count(trace.packets, Packet::kOverflow));
@@ -141,7 +146,7 @@ PMUVET_CHECK(.id = "pt.privilege.user_only",
              .rule = "A trace of user mode holds no address of the kernel.",
              .source = "Intel SDM vol. 3C, filtering by current privilege level",
              .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
-             .after = {"pt.flow.exact"}) {
+             .after = {"pt.flow.exact"}, .caught = {RigFault("pt-leaks-kernel-address")}) {
   CheckPrivilege(check, false);
 }
 
@@ -149,14 +154,16 @@ PMUVET_CHECK(.id = "pt.privilege.kernel_only",
              .rule = "A trace of the kernel shows each system call, and no address of user mode.",
              .source = "Intel SDM vol. 3C, filtering by current privilege level",
              .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), needs::KernelCounting()}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt(), needs::KernelCounting()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-leaks-user-address")}) {
   CheckPrivilege(check, true);
 }
 
 PMUVET_CHECK(.id = "pt.packets.only_enabled",
              .rule = "A trace holds no timing, PTWRITE, power or event packet unless it asks.",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-tsc-always-on")}) {
   const bool has_ptwrite = OfferOf(check).ptwrite;
   const perf::Bytes script = MakeScript(kSteps);
   const FaultingPage page;
@@ -172,7 +179,8 @@ PMUVET_CHECK(.id = "pt.packets.only_enabled",
 
 PMUVET_CHECK(.id = "pt.packets.branches_off", .rule = "With branch=0, a trace holds no branch.",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-branches-always-on")}) {
   if (OfferOf(check).needs_branches) Skip("by erratum BDM106, this CPU always traces branches");
   check.Report(JudgeAbsent(Capture(check, {.config = kPt | kTsc}, MakeScript(kSteps)).packets,
                            {Packet::kTnt, Packet::kTip, Packet::kEnable, Packet::kDisable}));
@@ -181,7 +189,8 @@ PMUVET_CHECK(.id = "pt.packets.branches_off", .rule = "With branch=0, a trace ho
 PMUVET_CHECK(.id = "pt.packets.tnt_off",
              .rule = "With notnt, a trace holds no TNT packet, and still every TIP.",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), Offered("tnt_disable")}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt(), Offered("tnt_disable")}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-tnt-always-on", "alder-lake-n")}) {
   const perf::Bytes script = MakeScript(kSteps);
   const Trace trace = Capture(check, {.config = kNoTnt | kNoRetComp}, script);
   check.Report(JudgeAbsent(trace.packets, {Packet::kTnt}));
@@ -192,7 +201,7 @@ PMUVET_CHECK(.id = "pt.ptwrite.payloads",
              .rule = "Each PTWRITE gives its operand, and its address exactly with fup_on_ptw.",
              .source = "Intel SDM vol. 3C, PTWRITE packet", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("ptwrite")},
-             .after = {"pt.flow.exact"}) {
+             .after = {"pt.flow.exact"}, .caught = {RigFault("pt-ptwrite-truncated")}) {
   // The last spells half a PSB.
   constexpr std::uint64_t kValues[] = {0x0123'4567'89ab'cdef, 0, ~std::uint64_t{0},
                                        0x8202'8202'8202'8202};

@@ -12,8 +12,8 @@
 
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
+#include "fixtures/measure/open.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/pt/request_oracles.h"
@@ -23,7 +23,7 @@ namespace pmuvet::pt {
 namespace {
 
 perf::Event OpenPlainTrace(const Context& check) {
-  return Granted(perf::Event::Open(TraceEvent(check, 0)), "a trace");
+  return OpenOrFail(perf::Event::Open(TraceEvent(check, 0)), "a trace");
 }
 
 // Another tracer's EBUSY, or a security module's refusal, says nothing about the request.
@@ -123,7 +123,7 @@ perf::ErrnoOr<perf::Event> OpenRival(const Context& check, Rival rival) {
 
 OpenPair PairOpener(const Context& check) {
   return [&check](Rival first, Rival second) {
-    const perf::Event held = Granted(OpenRival(check, first), Name(first));
+    const perf::Event held = OpenOrFail(OpenRival(check, first), Name(first));
     return OpenRival(check, second).error();
   };
 }
@@ -132,7 +132,8 @@ OpenPair PairOpener(const Context& check) {
 // other program can explain an EBUSY.
 Findings TryRelease(const Context& check) {
   const perf::Attr attr = TraceEvent(check, 0);
-  const perf::Event guard = Granted(perf::Event::Open(attr, {.cpu = OtherCpu(check)}), "a trace");
+  const perf::Event guard =
+      OpenOrFail(perf::Event::Open(attr, {.cpu = OtherCpu(check)}), "a trace");
   return JudgeRelease([&] {
     const int error = perf::OpenError(attr, {.cpu = check.cpu().number});
     return error == EBUSY ? error : Answer(error, "perf_event_open");
@@ -206,7 +207,7 @@ int MapAux(const Context& check, const AuxRequest& request, bool limited = false
   const std::size_t page = perf::PageSize();
   std::optional<perf::Ring> ring;
   if (request.ring_mapped) {
-    ring = Granted(perf::Ring::Map(event, 1), "a ring of one page");
+    ring = OpenOrFail(perf::Ring::Map(event, 1), "a ring of one page");
     auto& control = const_cast<perf_event_mmap_page&>(ring->page());  // it is mapped writable
     control.aux_offset = request.declared_offset * page;
     control.aux_size = request.declared_size * page;
@@ -253,7 +254,8 @@ int OpenMember(const Context& check, const MemberRequest& request) {
   std::optional<perf::Event> leader;
   if (request.leader == MemberRequest::kTrace) leader = OpenPlainTrace(check);
   if (request.leader == MemberRequest::kSoftware) {
-    leader = Granted(perf::Event::Open(perf::Attr::Software(PERF_COUNT_SW_DUMMY)), "a dummy event");
+    leader =
+        OpenOrFail(perf::Event::Open(perf::Attr::Software(PERF_COUNT_SW_DUMMY)), "a dummy event");
   }
   perf::Attr attr = perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS);
   attr.Sample(1, request.samples_aux ? PERF_SAMPLE_AUX : PERF_SAMPLE_IP);
@@ -282,7 +284,7 @@ PMUVET_CHECK(.id = "pt.filter.requests",
   check.Report(JudgeFilterTexts(
       OfferOf(check).address_ranges, may_open_cpu, [&](const std::string& filter, bool whole_cpu) {
         const Rival trace = whole_cpu ? of_cpu : Rival::kThreadTrace;
-        return Granted(OpenRival(check, trace), Name(trace)).SetFilter(filter);
+        return OpenOrFail(OpenRival(check, trace), Name(trace)).SetFilter(filter);
       }));
 }
 

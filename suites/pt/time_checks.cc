@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "fixtures/measure/open.h"
 #include "fixtures/workloads/loops.h"
-#include "suites/common/core_event.h"
 #include "suites/common/invariants.h"
 #include "suites/common/needs.h"
 #include "suites/pt/flow_oracles.h"
@@ -30,7 +30,8 @@ Packets TraceAroundSleep(Context& check, std::uint64_t config) {
 PMUVET_CHECK(.id = "pt.time.tsc",
              .rule = "Every PSB+ has a TSC packet, and those run forward on the clock of RDTSC.",
              .source = kTimeSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.flow.exact"}) {
+             .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
+             .caught = {RigFault("pt-tsc-offset")}) {
   const std::uint64_t before = traced::Code().read_tsc();
   const Packets packets = TraceAroundSleep(check, kTsc);
   check.Report(JudgeTsc(packets, before, traced::Code().read_tsc()));
@@ -47,7 +48,8 @@ PMUVET_CHECK(.id = "pt.time.crystal",
              .rule = "The crystal count in TMA packets keeps to the TSC as CPUID leaf 0x15 says.",
              .source = kTimeSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), Offered("mtc")},
-             .after = {"pt.time.tsc", "pt.mtc.has_clock", "pt.config.periods"}) {
+             .after = {"pt.time.tsc", "pt.mtc.has_clock", "pt.config.periods"},
+             .caught = {RigFault("pt-crystal-fast")}) {
   if (CorruptsTma(check)) Skip("by erratum SKZ84, a guest of this CPU gets corrupt TMA packets");
   const double ratio = TscPerCrystal(check);
   const Packets packets =
@@ -70,7 +72,8 @@ PMUVET_CHECK(.id = "pt.mtc.periods",
              .rule = "Each advertised MTC period gives one MTC a period, counting up by one.",
              .source = "Intel SDM vol. 3C, mini time counter packet", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("mtc")},
-             .after = {"pt.time.crystal", "pt.packets.branches_off"}) {
+             .after = {"pt.time.crystal", "pt.packets.branches_off"},
+             .caught = {RigFault("pt-mtc-period-silent")}) {
   const double ratio = TscPerCrystal(check);
   const std::uint64_t config = kPt | kMtc | (CorruptsTma(check) ? 0 : kTsc);
   for (const unsigned period : ValuesIn(OfferOf(check).mtc_periods)) {
@@ -92,7 +95,8 @@ PMUVET_CHECK(.id = "pt.cyc.total",
              .source = "Intel SDM vol. 3C, cycle-accurate mode", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("psb_cyc")},
              .after = {"pt.flow.exact", "pt.config.periods", "perfmon.count.instructions",
-                       "perfmon.cycles.ratios"}) {
+                       "perfmon.cycles.ratios"},
+             .caught = {RigFault("pt-cycles-halved")}) {
   const perf::Bytes script = MakeScript(2000);
   const unsigned threshold = Nearest(OfferOf(check).cycle_thresholds, 4);
   const Trace trace = Capture(check,
@@ -123,7 +127,8 @@ PMUVET_CHECK(
             "With each advertised cycle threshold, CYC packets come no sooner, and not much later.",
         .source = "Intel SDM vol. 3C, cycle thresholds", .remedy = kTraceRemedy,
         .kind = Kind::kLive, .needs = {needs::Pt(), Offered("psb_cyc")},
-        .after = {"pt.flow.exact", "pt.config.periods", "pt.cyc.total"}) {
+        .after = {"pt.flow.exact", "pt.config.periods", "pt.cyc.total"},
+        .caught = {RigFault("pt-cyc-threshold-ignored")}) {
   // The driver offers the thresholds of whichever CPU started it. Early Alder Lake's E-cores have
   // more than its P-cores, where writing one of those faults.
   const std::uint64_t own = ValueOf(check.cpu(), "pt.cycle_thresholds"_field);
@@ -150,7 +155,7 @@ std::size_t MeanPsbGap(Context& check, unsigned period, std::size_t bytes) {
   const perf::Bytes script = MakeScript(bytes / kBytesPerStep);
   const Tracing tracing{.config = kNoRetComp | kPsbPeriod.Set(period),
                         .bytes = std::max<std::size_t>(std::bit_ceil(2 * bytes), 64 * 1024)};
-  return check.Measure([&](int /*attempt*/) {
+  return check.Retry([&] {
     return PsbGap(Believed(OpenTrace(check, tracing).Record([&] { Run(script); })).trace);
   });
 }
@@ -159,7 +164,8 @@ PMUVET_CHECK(.id = "pt.psb.periods",
              .rule = "Each advertised PSB period puts about 2^(period + 11) bytes between PSBs.",
              .source = "Intel SDM vol. 3C, PSBFreq in IA32_RTIT_CTL", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt(), Offered("psb_cyc")},
-             .after = {"pt.flow.exact", "pt.config.periods"}) {
+             .after = {"pt.flow.exact", "pt.config.periods"},
+             .caught = {RigFault("pt-psb-period-ignored")}) {
   // No part so far goes past 5, and a longer one needs more locked memory than users get.
   constexpr unsigned kLongestTried = 7;
   for (const unsigned period : ValuesIn(OfferOf(check).psb_periods)) {

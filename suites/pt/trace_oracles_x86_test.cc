@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "expectations/keys.h"
+#include "expectations/loader/keys.h"
 #include "fixtures/check/stop.h"
 #include "fixtures/perf/testing/perf_data.h"
 #include "suites/pt/flow_oracles.h"

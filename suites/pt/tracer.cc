@@ -7,8 +7,9 @@
 #include <cerrno>
 
 #include "fixtures/machine/identity.h"
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/text.h"
-#include "suites/common/core_event.h"
 #include "suites/pt/flow_oracles.h"
 
 namespace pmuvet::pt {
@@ -82,7 +83,7 @@ perf::Recorder OpenTrace(const Context& check, const Tracing& tracing) {
   attrs.front().raw.aux_watermark = tracing.watermark;
   if (tracing.kernel) attrs.front().KernelOnly();
   attrs.insert(attrs.end(), tracing.members.begin(), tracing.members.end());
-  perf::Recorder recorder = Granted(
+  perf::Recorder recorder = OpenOrFail(
       perf::Recorder::Open(attrs, {.ring_bytes = (tracing.members.empty() ? 16U : 256U) * 1024,
                                    .aux_bytes = tracing.bytes,
                                    .aux_mode = tracing.mode}),
@@ -98,7 +99,7 @@ perf::Recorder OpenTrace(const Context& check, const Tracing& tracing) {
 
 perf::Recording Believed(perf::Recording recording, perf::Tolerated tolerated) {
   RequireNoVmxGap(recording.records.aux);
-  return perf::Sound(std::move(recording), tolerated);
+  return RequireUndisturbed(std::move(recording), tolerated);
 }
 
 Packets PacketsOf(const Context& check, perf::ByteView trace, bool may_overflow) {
@@ -110,7 +111,7 @@ Packets PacketsOf(const Context& check, perf::ByteView trace, bool may_overflow)
 }
 
 Trace Capture(Context& check, const Tracing& tracing, const std::function<void()>& workload) {
-  return check.Measure([&](int /*attempt*/) {
+  return check.Retry([&] {
     Trace trace{Believed(OpenTrace(check, tracing).Record(workload), tracing.tolerated)};
     trace.packets = PacketsOf(check, trace.recording.trace, tracing.may_overflow);
     return trace;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/perf/recorder.h"
-#include "suites/common/context.h"
 #include "suites/pt/config.h"
 #include "suites/pt/decode.h"
 

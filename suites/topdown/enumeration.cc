@@ -55,14 +55,16 @@ std::string Encoding(const std::string& text) {
 PMUVET_CHECK(.id = "topdown.caps.match_model",
              .rule = "On every CPU, CPUID enumerates the slots per cycle of its model.",
              .source = "Intel SDM vol. 2A, CPUID leaf 0x23", .remedy = kMismatchRemedy,
-             .needs = {needs::KnownModel()}) {
+             .needs = {needs::KnownModel()},
+             .caught = {UnitTest("TopdownStatic.AnotherPipelineWidth")}) {
   MatchModel(check, "topdown", Registry::kCpuid);
 }
 
 PMUVET_CHECK(.id = "topdown.msrs.match_model",
              .rule = "Every CPU has the PERF_METRICS register if, and only if, its model does.",
              .source = "Intel SDM vol. 4, IA32_PERF_CAPABILITIES", .remedy = kMismatchRemedy,
-             .needs = {needs::KnownModel(), needs::Msrs()}, .after = {"perfmon.msrs.exist"}) {
+             .needs = {needs::KnownModel(), needs::Msrs()}, .after = {"perfmon.msrs.exist"},
+             .caught = {UnitTest("TopdownStatic.NoMetricsRegister")}) {
   MatchModel(check, "topdown", Registry::kMsrs);
 }
 
@@ -70,7 +72,8 @@ PMUVET_CHECK(.id = "topdown.cpus.agree",
              .rule = "All CPUs of one core type enumerate the same topdown support.",
              .source = "arch/x86/events/intel/core.c:intel_pmu_cpu_starting",
              .remedy = kDisagreementRemedy,
-             .after = {"topdown.caps.match_model", "topdown.msrs.match_model"}) {
+             .after = {"topdown.caps.match_model", "topdown.msrs.match_model"},
+             .caught = {UnitTest("TopdownStatic.OneCpuDiffers")}) {
   ExpectAgreement(check, check.core().cpus, FieldsOf("topdown"));
 }
 
@@ -82,7 +85,8 @@ PMUVET_CHECK(.id = "topdown.slots.counter_exists",
                  "that lists 'slots' without either needs Linux commit 556a7c039a52.",
              .needs = {needs::TopdownMetrics()},
              .after = {"topdown.msrs.match_model", "perfmon.counters.fixed_bitmap",
-                       "perfmon.extended.holds_common"}) {
+                       "perfmon.extended.holds_common"},
+             .caught = {UnitTest("TopdownStatic.MetricsWithoutSlots")}) {
   AuditCpus(check, [](Audit& cpu) {
     if (cpu["perfmon.hybrid"_field] != 0 && cpu["perfmon.counter_subleaf"_field] == 0) {
       Skip("this hybrid part enumerates only the counters that its core types share");
@@ -99,7 +103,8 @@ PMUVET_CHECK(.id = "topdown.slots.counter_exists",
 PMUVET_CHECK(.id = "topdown.fixed.events_exist",
              .rule = "A core with a fixed topdown counter enumerates the event that it counts.",
              .source = "Intel SDM vol. 3B, pre-defined architectural performance events",
-             .remedy = kInvariantRemedy, .after = {"perfmon.extended.holds_common"}) {
+             .remedy = kInvariantRemedy, .after = {"perfmon.extended.holds_common"},
+             .caught = {UnitTest("TopdownStatic.FixedCounterWithoutItsEvent")}) {
   AuditCpus(check, [](Audit& cpu) {
     if (cpu["perfmon.event_subleaf"_field] == 0) Skip("this core does not list its own events");
     // Slots, bad speculation, frontend bound and retiring.
@@ -124,7 +129,7 @@ PMUVET_CHECK(.id = "topdown.driver.bound",
              .after = {"perfmon.driver.knows_model", "perfmon.sysfs.core_types",
                        "topdown.caps.match_model", "topdown.msrs.match_model", "topdown.cpus.agree",
                        "topdown.slots.counter_exists"},
-             .unit = "topdown") {
+             .unit = "topdown", .caught = {UnitTest("TopdownStatic.SysfsLacksAnEvent")}) {
   std::vector<std::string> missing = WantedEvents(check);
   std::erase_if(missing, [&](const std::string& name) {
     return !check.core_pmu().Read("events/" + name).absent();
@@ -145,7 +150,8 @@ PMUVET_CHECK(.id = "topdown.sysfs.encodings",
                  "that the core lacks.",
              .source = "arch/x86/include/asm/perf_event.h:INTEL_TD_METRIC_RETIRING",
              .remedy = kDriverRemedy, .needs = {needs::System(), needs::TopdownMetrics()},
-             .after = {"topdown.driver.bound"}) {
+             .after = {"topdown.driver.bound"},
+             .caught = {UnitTest("TopdownStatic.SysfsNamesTheWrongByte")}) {
   const auto expect = [&](const std::string& name, const std::string& wanted) {
     const Probed<std::string> file = check.core_pmu().Read("events/" + name);
     if (file.absent()) return;

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/recorder.h"
-#include "suites/common/core_event.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/topdown/meter.h"
@@ -19,7 +20,8 @@ PMUVET_CHECK(.id = "topdown.events.own_to_core",
              .rule = "A core without PERF_METRICS is offered none of the events that read it.",
              .source = "Linux arch/x86/events/intel/core.c:hybrid_td_is_visible",
              .remedy = "Do not count these events here. Use a kernel that knows this core type.",
-             .needs = {needs::System(), needs::Topdown()}, .after = {"topdown.driver.bound"}) {
+             .needs = {needs::System(), needs::Topdown()}, .after = {"topdown.driver.bound"},
+             .caught = {UnitTest("OwnEvents.LeaveOutThoseOfPerfMetrics")}) {
   if (HasMetrics(check)) Skip("this core has PERF_METRICS");
   check.Report(JudgeOwnEvents(ListedTopdownEvents(check.core_pmu())));
 }
@@ -32,7 +34,7 @@ void RunEveryWorkload() {
 
 NamedCounts CountMetrics(const Context& check) {
   const perf::Reading reading =
-      perf::Sound(perf::Count(OpenMetricsGroup(check), RunEveryWorkload)).reading;
+      RequireUndisturbed(perf::Count(OpenMetricsGroup(check), RunEveryWorkload)).reading;
   NamedCounts counts = {{"slots", reading.count()}};
   for (std::size_t i = 0; i < BreakdownOf("", reading, 0).metrics.size(); ++i) {
     counts.emplace_back(kMetricNames.at(i), reading.count(i + 1));
@@ -48,9 +50,9 @@ NamedCounts CountPlainEvents(Context& check) {
       check.Record("any_thread", "left out: it needs the right to measure a whole CPU");
       attr.raw.config &= ~kAnyThread;
     }
-    const perf::Group group = Granted(perf::Group::Open({attr}), event.name);
+    const perf::Group group = OpenOrFail(perf::Group::Open({attr}), event.name);
     counts.emplace_back(event.name,
-                        perf::Sound(perf::Count(group, RunEveryWorkload)).reading.count());
+                        RequireUndisturbed(perf::Count(group, RunEveryWorkload)).reading.count());
   }
   return counts;
 }
@@ -64,7 +66,7 @@ PMUVET_CHECK(.id = "topdown.events.usable",
              .kind = Kind::kLive, .needs = {needs::Topdown()},
              .after = {"topdown.events.own_to_core", "topdown.sysfs.encodings",
                        "perfmon.cycles.ratios"},
-             .unit = "topdown") {
+             .unit = "topdown", .caught = {RigFault("slots-read-zero")}) {
   RunEveryWorkload();
   const NamedCounts counts = HasMetrics(check) ? CountMetrics(check) : CountPlainEvents(check);
   for (const auto& [name, count] : counts) check.Record(name, count);
@@ -94,7 +96,7 @@ std::vector<GroupAnswer> AskForGroups(const Context& check) {
   ask("sampled slots", 0, {sampled(slots)});
   ask("slots under cycles", 0, {cycles, slots});
   ask("some metrics, out of order and with cycles between", 0, {slots, other, cycles, metric});
-  const perf::Group first = Granted(perf::Group::Open({slots, metric}), "slots and a metric");
+  const perf::Group first = OpenOrFail(perf::Group::Open({slots, metric}), "slots and a metric");
   ask("a second topdown group", 0, {slots, metric});
 
   ask("a metric alone", EINVAL, {metric});
@@ -139,10 +141,10 @@ PMUVET_CHECK(.id = "topdown.group.leader_closed",
              .source = "Linux kernel/events/core.c:perf_group_detach", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
              .after = {"topdown.sysfs.encodings"}) {
-  std::optional leader = Granted(perf::Event::Open(NamedEvent(check, "slots")), "slots");
+  std::optional leader = OpenOrFail(perf::Event::Open(NamedEvent(check, "slots")), "slots");
   perf::Attr attr = NamedEvent(check, kMetricNames[kRetiring]);
   attr.raw.disabled = 0;
-  const perf::Event metric = Granted(perf::Event::Open(attr, {}, &*leader), "a metric");
+  const perf::Event metric = OpenOrFail(perf::Event::Open(attr, {}, &*leader), "a metric");
   leader->Enable();
   const bool readable = metric.TryRead().has_value();
   leader.reset();
@@ -151,8 +153,8 @@ PMUVET_CHECK(.id = "topdown.group.leader_closed",
 
 perf::Reading CrowdOut(const Context& check) {
   const perf::Group holder =
-      Granted(perf::Group::Open({NamedEvent(check, "slots").Pinned()}), "slots");
-  const perf::Group loser = Granted(perf::Group::Open(SlotsAndMetrics(check)), "the metrics");
+      OpenOrFail(perf::Group::Open({NamedEvent(check, "slots").Pinned()}), "slots");
+  const perf::Group loser = OpenOrFail(perf::Group::Open(SlotsAndMetrics(check)), "the metrics");
   holder.Enable();
   // A driver that leaks each failed group's metrics has room for eight.
   constexpr int kFailures = 3;

@@ -1,7 +1,8 @@
 #include "suites/topdown/meter.h"
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/recorder.h"
-#include "suites/common/core_event.h"
 #include "suites/common/features.h"
 #include "suites/topdown/listed_events.h"
 
@@ -11,7 +12,7 @@ namespace {
 constexpr const char* kIssued = "topdown-slots-issued";
 
 perf::Reading Count(const perf::Group& group, const Workload& workload) {
-  return perf::Sound(perf::Count(group, [&] { workload.Run(); })).reading;
+  return RequireUndisturbed(perf::Count(group, [&] { workload.Run(); })).reading;
 }
 
 // Each event gets a run of its own, as some cores have too few counters for all of them at once.
@@ -24,10 +25,10 @@ Breakdown CountInTurn(const Context& check, const Workload& workload,
   for (const std::string& name : names) {
     const ListedEvent event = ReadListedEvent(check.core_pmu(), name);
     const perf::Reading reading =
-        Count(Granted(perf::Group::Open({RawEvent(check, event.config).Pinned(),
-                                         HardwareEvent(check, PERF_COUNT_HW_CPU_CYCLES),
-                                         HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)}),
-                      name),
+        Count(OpenOrFail(perf::Group::Open({RawEvent(check, event.config).Pinned(),
+                                            HardwareEvent(check, PERF_COUNT_HW_CPU_CYCLES),
+                                            HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)}),
+                         name),
               workload);
     const auto cycles = static_cast<double>(reading.count(1));
     if (breakdown.metrics.empty()) {
@@ -54,7 +55,7 @@ Breakdown CountIssuedSlots(const Context& check, const Workload& workload) {
 
 Breakdown CountMetrics(const Context& check, const Workload& workload) {
   const perf::Recording recording =
-      perf::Sound(perf::Count(OpenMetricsGroup(check), [&] { workload.Run(); }));
+      RequireUndisturbed(perf::Count(OpenMetricsGroup(check), [&] { workload.Run(); }));
   return BreakdownOf(workload.name, recording.reading, recording.context_switches);
 }
 
@@ -80,7 +81,7 @@ perf::Group OpenMetricsGroup(const Context& check, perf::Target target) {
   attrs.front().Pinned();
   attrs.push_back(HardwareEvent(check, PERF_COUNT_HW_CPU_CYCLES));
   attrs.push_back(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS));
-  return Granted(perf::Group::Open(attrs, target), "slots and the listed metrics");
+  return OpenOrFail(perf::Group::Open(attrs, target), "slots and the listed metrics");
 }
 
 Breakdown BreakdownOf(std::string workload, const perf::Reading& reading, std::uint64_t switches,

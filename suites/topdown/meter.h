@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/check/context.h"
 #include "fixtures/perf/event.h"
-#include "suites/common/context.h"
 #include "suites/topdown/breakdown.h"
 #include "suites/topdown/workloads.h"
 

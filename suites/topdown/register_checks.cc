@@ -3,9 +3,10 @@
 
 #include <chrono>
 
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/recorder.h"
 #include "fixtures/perf/user_page.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/topdown/meter.h"
 #include "suites/topdown/oracles.h"
@@ -28,7 +29,7 @@ Breakdown AdditionsAround(const Context& check, const std::string& what,
                           const std::function<void()>& pause) {
   constexpr std::uint64_t kPauses = 10;
   const Workload additions = WorkloadFor(kRetiring);
-  const perf::Recording recording = perf::Sound(perf::Count(OpenMetricsGroup(check), [&] {
+  const perf::Recording recording = RequireUndisturbed(perf::Count(OpenMetricsGroup(check), [&] {
     for (std::uint64_t i = 0; i < kPauses; ++i) {
       additions.loop(additions.passes / kPauses);
       pause();
@@ -43,7 +44,8 @@ PMUVET_CHECK(.id = "topdown.switch.keeps_counts",
                  "another thread that counts them too.",
              .source = "Linux arch/x86/events/intel/core.c:icl_set_topdown_event_period",
              .remedy = kRemedy, .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.retiring.matches_instructions"}) {
+             .after = {"topdown.retiring.matches_instructions"},
+             .caught = {RigFault("metrics-not-restored")}) {
   Partner partner([] { Multiplications().loop(2000); });
   const perf::Group partners = OpenMetricsGroup(check, {.pid = partner.tid()});
   partners.Enable();
@@ -64,7 +66,8 @@ PMUVET_CHECK(.id = "topdown.read.starts_afresh",
              .rule = "After a read() of a running group, the metrics hold nothing from before it.",
              .source = "Linux arch/x86/events/intel/core.c:intel_update_topdown_event",
              .remedy = kRemedy, .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.switch.keeps_counts"}) {
+             .after = {"topdown.switch.keeps_counts"},
+             .caught = {RigFault("metrics-not-cleared")}) {
   // A context switch clears the registers too, and could hide the fault, or most of it, in one
   // round.
   constexpr int kRounds = 3;
@@ -117,13 +120,14 @@ PMUVET_CHECK(.id = "topdown.rdpmc.reads_registers",
              .source = "Linux arch/x86/events/core.c:x86_pmu_event_idx",
              .remedy = "Have programs use read() for topdown on this machine.", .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.read.starts_afresh", "perfmon.rdpmc.matches_read"}) {
+             .after = {"topdown.read.starts_afresh", "perfmon.rdpmc.matches_read"},
+             .caught = {RigFault("metrics-rdpmc-zero")}) {
   std::vector<perf::Attr> attrs = SlotsAndMetrics(check);
   attrs.front().Pinned();
-  const perf::Group group = Granted(perf::Group::Open(attrs), "slots and the listed metrics");
+  const perf::Group group = OpenOrFail(perf::Group::Open(attrs), "slots and the listed metrics");
   std::vector<perf::Ring> pages;
   for (const perf::Event& event : group.events()) {
-    pages.push_back(Granted(perf::Ring::Map(event, 0), "a topdown event"));
+    pages.push_back(OpenOrFail(perf::Ring::Map(event, 0), "a topdown event"));
   }
   if (!perf::ReadUserPage(pages.front().page()).can_rdpmc) Skip("RDPMC is switched off");
   group.Enable();

@@ -1,7 +1,8 @@
 // Whether slots and their shares are what the work makes them.
+#include "fixtures/measure/open.h"
+#include "fixtures/measure/pace.h"
+#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/recorder.h"
-#include "fixtures/perf/sampling_plan.h"
-#include "suites/common/core_event.h"
 #include "suites/common/needs.h"
 #include "suites/topdown/meter.h"
 #include "suites/topdown/oracles.h"
@@ -51,7 +52,8 @@ std::vector<Breakdown> MeasureLevelTwo(Context& check) {
 PMUVET_CHECK(.id = "topdown.level1.sums_to_slots",
              .rule = "The four level-1 metrics add up to the slots that fixed counter 3 counted.",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.events.usable"}) {
+             .needs = {needs::TopdownMetrics()}, .after = {"topdown.events.usable"},
+             .caught = {RigFault("metrics-sum-short")}) {
   check.Report(JudgeLevelOneSum(MeasureAll(check, WorkloadsOfLevel(1)),
                                 check.tolerance("topdown.sum_error")));
 }
@@ -59,7 +61,8 @@ PMUVET_CHECK(.id = "topdown.level1.sums_to_slots",
 PMUVET_CHECK(.id = "topdown.level2.within_parent",
              .rule = "No level-2 metric exceeds the level-1 metric of which it is a part.",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.level1.sums_to_slots"}) {
+             .needs = {needs::TopdownMetrics()}, .after = {"topdown.level1.sums_to_slots"},
+             .caught = {RigFault("metrics-child-exceeds-parent")}) {
   check.Report(
       JudgeLevelTwoBounds(MeasureLevelTwo(check), check.tolerance("topdown.child_excess")));
 }
@@ -67,7 +70,8 @@ PMUVET_CHECK(.id = "topdown.level2.within_parent",
 PMUVET_CHECK(.id = "topdown.atom.sums_to_slots",
              .rule = "An E-core's four topdown events add up to its width times its cycles.",
              .source = "Intel SDM vol. 3B, the architectural topdown events", .remedy = kRemedy,
-             .kind = Kind::kLive, .needs = {needs::Topdown()}, .after = {"topdown.events.usable"}) {
+             .kind = Kind::kLive, .needs = {needs::Topdown()}, .after = {"topdown.events.usable"},
+             .caught = {RigFault("backend-event-undercounts", "alder-lake/e_core")}) {
   if (HasMetrics(check) || check.core_pmu().Read("events/topdown-retiring").absent()) {
     Skip("this core does not count level 1 with four plain events");
   }
@@ -82,7 +86,8 @@ PMUVET_CHECK(.id = "topdown.slots.per_cycle",
                  "a busy sibling thread.",
              .source = kSlotsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.events.usable", "perfmon.cycles.ratios"}) {
+             .after = {"topdown.events.usable", "perfmon.cycles.ratios"},
+             .caught = {RigFault("slots-overcount")}) {
   const Breakdown run = Measure(check, Multiplications());
   check.Record("slots_per_cycle", run.slots / run.cycles);
   const auto width = static_cast<double>(check.expected("topdown.slots_per_cycle").number());
@@ -97,13 +102,14 @@ PMUVET_CHECK(.id = "topdown.slots.match_general",
              .source = kSlotsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()},
              .after = {"topdown.slots.per_cycle", "perfmon.width.carry",
-                       "perfmon.count.every_counter"}) {
+                       "perfmon.count.every_counter"},
+             .caught = {RigFault("general-slots-undercount")}) {
   constexpr std::uint64_t kGeneralSlots = 0x01a4;
-  const perf::Group group = Granted(
+  const perf::Group group = OpenOrFail(
       perf::Group::Open({NamedEvent(check, "slots").Pinned(), RawEvent(check, kGeneralSlots)}),
       "slots on two counters");
   const perf::Reading reading =
-      perf::Sound(perf::Count(group, [] { Multiplications().Run(); })).reading;
+      RequireUndisturbed(perf::Count(group, [] { Multiplications().Run(); })).reading;
   check.Record("fixed", reading.count(0));
   check.Record("general", reading.count(1));
   check.Report(
@@ -114,14 +120,15 @@ PMUVET_CHECK(.id = "topdown.slots.sampling", .rule = "Sampling slots gives one s
              .source = kSlotsSource,
              .remedy = "Sample cycles instead. Check whether a hypervisor backs fixed counter 3.",
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.events.usable", "perfmon.sample.overflow"}) {
+             .after = {"topdown.events.usable", "perfmon.sample.overflow"},
+             .caught = {RigFault("slots-never-interrupt")}) {
   perf::Attr slots = NamedEvent(check, "slots").Pinned();
   const auto loop = Multiplications().loop;
-  const perf::SamplingPlan plan = perf::PlanSampling(
+  const SamplingPlan plan = PlanSampling(
       slots, loop, {.samples = 40, .least_period = 20'000, .attempt = check.attempt()});
-  perf::Recorder recorder = Granted(
+  perf::Recorder recorder = OpenOrFail(
       perf::Recorder::Open({slots.Sample(plan.period)}, {.ring_bytes = 32 << 10}), "sampled slots");
-  const perf::Recording recording = perf::Sound(recorder.Record([&] { loop(plan.passes); }));
+  const perf::Recording recording = RequireUndisturbed(recorder.Record([&] { loop(plan.passes); }));
   check.Record("period", plan.period);
   check.Record("samples", recording.records.samples.size());
   check.Report(JudgeSlotsSamples(recording.reading.count(), plan.period,
@@ -134,7 +141,8 @@ PMUVET_CHECK(.id = "topdown.retiring.matches_instructions",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::Topdown()},
              .after = {"topdown.events.usable", "topdown.level1.sums_to_slots",
-                       "topdown.slots.per_cycle", "topdown.atom.sums_to_slots"}) {
+                       "topdown.slots.per_cycle", "topdown.atom.sums_to_slots"},
+             .caught = {RigFault("metrics-retiring-low")}) {
   // Shares that linger from other work are for topdown.switch.keeps_counts to find.
   Measure(check, WorkloadFor(kRetiring));
   const Breakdown run = Measure(check, WorkloadFor(kRetiring));
@@ -147,7 +155,8 @@ PMUVET_CHECK(.id = "topdown.level1.follows_workload",
              .rule = "Each level-1 metric is highest on the workload that is built to raise it.",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::Topdown()},
-             .after = {"topdown.retiring.matches_instructions", "topdown.switch.keeps_counts"}) {
+             .after = {"topdown.retiring.matches_instructions", "topdown.switch.keeps_counts"},
+             .caught = {RigFault("metrics-swapped")}) {
   const Files& pmu = check.core_pmu();
   if (const Probed<std::string> issued = pmu.Read("events/topdown-slots-issued");
       issued.known() && issued == pmu.Read("events/topdown-slots-retired")) {
@@ -162,7 +171,8 @@ PMUVET_CHECK(.id = "topdown.level2.follows_workload",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()},
              .after = {"topdown.level1.follows_workload", "topdown.level2.within_parent",
-                       "topdown.events.usable", "topdown.switch.keeps_counts"}) {
+                       "topdown.events.usable", "topdown.switch.keeps_counts"},
+             .caught = {RigFault("metrics-child-mirrors-parent")}) {
   check.Report(JudgeResponses(MeasureLevelTwo(check), kHeavyOperations,
                               check.tolerance("topdown.rival_ratio")));
 }

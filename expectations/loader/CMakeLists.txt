@@ -1,0 +1,1 @@
+pmuvet_folder(expectations DEPS expectation_files machine lib_yaml)

@@ -1,0 +1,98 @@
+#include "expectations/loader/consistency.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+namespace {
+
+constexpr std::size_t kLongestLineage = 64;
+
+void CheckExtends(Section& section, const Definitions& definitions, Problems& problems) {
+  const auto& designs = definitions.microarchitectures;
+  const auto cut = [&](const std::string& cause) {
+    problems.Add(section.file, section.extends_line, cause);
+    section.extends.clear();
+  };
+  if (!section.extends.empty() && !designs.contains(section.extends)) {
+    std::vector<std::string> names;
+    names.reserve(designs.size());
+    for (const auto& [name, design] : designs) names.push_back(name);
+    cut("no microarchitecture is called '" + section.extends + "'" +
+        Suggestion(section.extends, names));
+  }
+  std::vector<std::string> lineage = {section.name};
+  for (auto up = designs.find(section.extends); up != designs.end();
+       up = designs.find(up->second.extends)) {
+    const bool repeats = std::find(lineage.begin() + 1, lineage.end(), up->first) != lineage.end();
+    if (repeats) return;  // a cycle further up, which is reported there
+    lineage.push_back(up->first);
+    if (&up->second == &section) return cut("inheritance cycle: " + Join(lineage, " extends "));
+    if (lineage.size() > kLongestLineage) {
+      return cut(fmt::format("more than the limit of {} levels of 'extends'", kLongestLineage));
+    }
+  }
+}
+
+void CheckOverlap(const Model& first, const Model& second, Problems& problems) {
+  problems.Add(second.file, second.line,
+               fmt::format("this matches machines that {}:{} matches too; to change single values, "
+                           "write an 'override'",
+                           first.file, first.line));
+}
+
+void CheckAgreement(const Section& first, const Section& second, Problems& problems) {
+  for (const Statement& later : second.statements) {
+    for (const Statement& earlier : first.statements) {
+      if (earlier.key != later.key || !earlier.expected || !later.expected) continue;
+      const std::string was = Format(*earlier.key, *earlier.expected);
+      if (was == Format(*later.key, *later.expected)) continue;
+      problems.Add(second.file, later.line,
+                   fmt::format("{} contradicts {}, which says {} for some of the same machines",
+                               later.key->name, earlier.expected->source, was));
+    }
+  }
+}
+
+void CheckOverrides(const Model& first, const Model& second, Problems& problems) {
+  CheckAgreement(first.all_cores, second.all_cores, problems);
+  for (const Section& core : first.cores) CheckAgreement(core, second.all_cores, problems);
+  for (const Section& later : second.cores) {
+    CheckAgreement(first.all_cores, later, problems);
+    for (const Section& core : first.cores) {
+      if (core.name == later.name) CheckAgreement(core, later, problems);
+    }
+  }
+}
+
+template <typename Check>
+void CheckRivals(const std::vector<Model>& models, Check check, Problems& problems) {
+  for (auto second = models.begin(); second != models.end(); ++second) {
+    for (auto first = models.begin(); first != second; ++first) {
+      if (first->layer == second->layer && first->condition.Overlaps(second->condition)) {
+        check(*first, *second, problems);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void CheckConsistency(Definitions& definitions, Problems& problems) {
+  for (auto& [name, section] : definitions.microarchitectures) {
+    CheckExtends(section, definitions, problems);
+  }
+  for (Model& model : definitions.models) {
+    for (Section& core : model.cores) CheckExtends(core, definitions, problems);
+  }
+  // One whose `match` names no model has its problem already, and would overlap all the others.
+  std::erase_if(definitions.models,
+                [](const Model& model) { return model.condition.models.empty(); });
+  CheckRivals(definitions.models, CheckOverlap, problems);
+  CheckRivals(definitions.overrides, CheckOverrides, problems);
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,179 @@
+#include "expectations/loader/definitions.h"
+
+#include <algorithm>
+
+namespace pmuvet {
+namespace {
+
+bool IsUnknown(const YamlNode& node) {
+  return node.kind == YamlNode::kScalar && !node.quoted && node.text == "unknown";
+}
+
+class Reader {
+ public:
+  Reader(YamlFile& file, const YamlNode& root)
+      : file_(file), root_(root), evidence_(ReadEvidenceRule(file, root, {})) {}
+
+  Section ReadSection(const YamlNode& node, bool may_extend) {
+    Section section{.name = node.key, .file = file_.name(), .line = node.line};
+    section.evidence = ReadEvidenceRule(file_, node, evidence_);
+    std::vector<std::string> own_keys = {"one_of", "cases"};
+    if (may_extend) own_keys.insert(own_keys.end(), {"extends", "registers"});
+    section.statements = ReadGroup(node, "", own_keys, evidence_);
+    if (const YamlNode* extends = node.Find("extends"); extends != nullptr && may_extend) {
+      section.extends = file_.Text(extends).value_or("");
+      section.extends_line = extends->line;
+    }
+    section.forgets_registers = file_.Choice(node.Find("registers"), {"unknown"}).has_value();
+    for (const YamlNode& item : file_.Items(node.Find("one_of"))) {
+      if (file_.IsMap(&item)) section.one_of.push_back(ReadAlternative(item, section.evidence));
+    }
+    const auto always_possible = [](const Alternative& set) {
+      return !set.not_with_e_cores && !set.not_with_sibling_threads;
+    };
+    if (!section.one_of.empty() && std::ranges::none_of(section.one_of, always_possible)) {
+      file_.Error(*node.Find("one_of"), "one of these sets must have no 'not_with'");
+    }
+    for (const YamlNode& item : file_.Items(node.Find("cases"))) {
+      if (!file_.IsMap(&item)) continue;
+      SpecialCase added{ReadCondition(file_, file_.Require(item, "when"), ConditionKeys()),
+                        item.line};
+      added.statements = ReadVariant(item, "when", section.evidence, added.when);
+      section.cases.push_back(std::move(added));
+    }
+    return section;
+  }
+
+  Model ReadModel(const YamlNode& condition, bool is_override) {
+    Model model{
+        .name = file_.Text(file_.Require(root_, "name")).value_or(""),
+        .file = file_.name(),
+        .line = condition.line,
+        .reviewed = file_.Flag(root_.Find("reviewed")).value_or(true),
+        .condition = ReadCondition(file_, &condition, is_override ? ConditionKeys() : MatchKeys())};
+    for_guests_ = model.condition.guest.value_or(false);
+    if (!is_override && condition.kind == YamlNode::kMap) {
+      file_.Require(condition, "vendor");
+      file_.Require(condition, "models");
+      if (model.condition.vendor == "GenuineIntel") file_.Require(condition, "family");
+    }
+    const YamlNode* all = root_.Find("all_cores");
+    if (all != nullptr) model.all_cores = ReadSection(*all, false);
+    const bool needs_cores = !is_override || all == nullptr;
+    const YamlNode* cores = needs_cores ? file_.Require(root_, "cores") : root_.Find("cores");
+    if (!file_.IsMap(cores, CoreTypeNames())) return model;
+    if (cores->children.empty()) file_.Error(*cores, "'cores' needs at least one core type");
+    for (const YamlNode& core : cores->children) {
+      model.cores.push_back(ReadSection(core, !is_override));
+    }
+    return model;
+  }
+
+ private:
+  // The values under an area, or under a section if `prefix` is empty.
+  std::vector<Statement> ReadGroup(const YamlNode& node, const std::string& prefix,
+                                   std::vector<std::string> known, EvidenceRule evidence) {
+    std::vector<Statement> statements;
+    if (!prefix.empty() && IsUnknown(node)) {
+      for (const Key& key : AllKeys()) {
+        if (key.name.starts_with(prefix)) statements.push_back({&key, std::nullopt, node.line});
+      }
+      return statements;
+    }
+    const std::vector<std::string>& names = NamesUnder(prefix);
+    known.insert(known.end(), names.begin(), names.end());
+    known.emplace_back("evidence");
+    if (!file_.IsMap(&node, known)) return statements;
+    evidence = ReadEvidenceRule(file_, node, evidence);
+    for (const YamlNode& entry : node.children) {
+      if (std::ranges::find(names, entry.key) == names.end()) continue;
+      if (const Key* key = FindKey(prefix + entry.key)) {
+        statements.push_back(ReadStatement(entry, *key, evidence));
+      } else {
+        std::ranges::move(ReadGroup(entry, prefix + entry.key + ".", {}, evidence),
+                          std::back_inserter(statements));
+      }
+    }
+    return statements;
+  }
+
+  Statement ReadStatement(const YamlNode& node, const Key& key, EvidenceRule evidence) {
+    Statement statement{&key, std::nullopt, node.line};
+    if (!IsUnknown(node)) statement.expected = ReadExpected(file_, node, key, evidence);
+    if (statement.expected) statement.expected->required = for_guests_;
+    return statement;
+  }
+
+  // The values of a case or of an alternative. Its reason stands for those that give none.
+  std::vector<Statement> ReadVariant(const YamlNode& node, const std::string& own_key,
+                                     EvidenceRule evidence, const Condition& when) {
+    std::vector<Statement> statements = ReadGroup(node, "", {own_key, "because"}, evidence);
+    const std::string because = file_.Text(node.Find("because")).value_or("");
+    for (Statement& statement : statements) {
+      if (!statement.expected) continue;
+      if (statement.expected->because.empty()) statement.expected->because = because;
+      if (when.guest.value_or(false)) statement.expected->required = true;
+    }
+    return statements;
+  }
+
+  Alternative ReadAlternative(const YamlNode& node, EvidenceRule evidence) {
+    file_.Require(node, "because");
+    const auto not_with = file_.Choice(node.Find("not_with"), {"sibling_threads", "e_cores"});
+    return {not_with == "sibling_threads", not_with == "e_cores",
+            ReadVariant(node, "not_with", evidence, {})};
+  }
+
+  YamlFile& file_;
+  const YamlNode& root_;
+  EvidenceRule evidence_;
+  bool for_guests_ = false;
+};
+
+}  // namespace
+
+std::vector<const Section*> Model::Sections() const {
+  std::vector<const Section*> sections = {&all_cores};
+  for (const Section& core : cores) sections.push_back(&core);
+  return sections;
+}
+
+const std::vector<std::string>& CoreTypeNames() {
+  static const std::vector<std::string> kNames = {"p_core", "e_core", "lp_e_core", "core"};
+  return kNames;
+}
+
+Definitions ReadDefinitions(YamlFile& file, const YamlNode& root) {
+  file.IsMap(&root, {"format", "name", "reviewed", "match", "override", "evidence", "all_cores",
+                     "cores", "microarchitectures", "waivers"});
+  if (const YamlNode* waivers = root.Find("waivers")) {
+    file.Error(*waivers, "waivers need a file of their own, which --waivers names");
+  }
+  Definitions found;
+  Reader reader(file, root);
+  const YamlNode* designs = root.Find("microarchitectures");
+  if (file.IsMap(designs)) {
+    for (const YamlNode& design : designs->children) {
+      found.microarchitectures[design.key] = reader.ReadSection(design, true);
+    }
+  }
+  const YamlNode* match = root.Find("match");
+  const YamlNode* overridden = root.Find("override");
+  if (match != nullptr && overridden != nullptr) {
+    file.Error(*overridden, "a file has 'match' or 'override', not both");
+  } else if (match != nullptr) {
+    found.models.push_back(reader.ReadModel(*match, false));
+  } else if (overridden != nullptr) {
+    found.overrides.push_back(reader.ReadModel(*overridden, true));
+  } else if (designs == nullptr || root.Find("cores") || root.Find("all_cores")) {
+    file.Error(root, "missing key 'match', for a model, or 'override', for a lab's changes");
+  } else {
+    file.Text(root.Find("name"));
+    if (const YamlNode* reviewed = root.Find("reviewed")) {
+      file.Error(*reviewed, "'reviewed' belongs in a file that has 'match' or 'override'");
+    }
+  }
+  return found;
+}
+
+}  // namespace pmuvet

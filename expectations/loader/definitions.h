@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "expectations/loader/condition.h"
+#include "expectations/loader/expectation.h"
+#include "expectations/loader/keys.h"
+#include "expectations/loader/values.h"
+
+// Expectation files as they are written, before inheritance. docs/expectations.md has the format.
+
+namespace pmuvet {
+
+struct Statement {
+  const Key* key;
+  std::optional<Expected> expected;  // nothing for `unknown`, which drops an inherited value
+  int line = 0;
+};
+
+// One of the sets under `one_of`.
+struct Alternative {
+  bool not_with_sibling_threads = false;
+  bool not_with_e_cores = false;
+  std::vector<Statement> statements;
+};
+
+struct SpecialCase {
+  Condition when;
+  int line = 0;
+  std::vector<Statement> statements;
+};
+
+// A microarchitecture, or a core type in a model's file. Its parts apply in this order.
+struct Section {
+  std::string name;
+  std::string file;
+  int line = 0;
+  std::string extends;
+  int extends_line = 0;
+  bool forgets_registers = false;
+  EvidenceRule evidence;
+  std::vector<Statement> statements;
+  std::vector<Alternative> one_of;
+  std::vector<SpecialCase> cases;
+};
+
+// A model's file, or a lab's override.
+struct Model {
+  std::string name;
+  std::string file;
+  int line = 0;   // of its condition
+  int layer = 0;  // 0 if built in; a later folder has a higher one
+  bool reviewed = true;
+  Condition condition;
+  Section all_cores;  // applies after a core type's microarchitecture, and before its own values
+  std::vector<Section> cores;
+
+  std::vector<const Section*> Sections() const;
+};
+
+struct Definitions {
+  std::vector<Statement> defaults;
+  std::map<std::string, Section, std::less<>> microarchitectures;
+  std::vector<Model> models;     // in order of layer
+  std::vector<Model> overrides;  // in order of layer
+};
+
+const std::vector<std::string>& CoreTypeNames();
+
+// What one file holds.
+Definitions ReadDefinitions(YamlFile& file, const YamlNode& root);
+
+}  // namespace pmuvet

@@ -1,0 +1,187 @@
+#include "expectations/loader/library.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <span>
+
+#include "expectations/loader/consistency.h"
+#include "expectations/loader/definitions.h"
+#include "expectations/loader/embedded.h"
+#include "fixtures/support/files.h"
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+
+std::span<const EmbeddedFile> BuiltinKeyFiles();
+std::span<const EmbeddedFile> BuiltinModelFiles();
+
+namespace {
+
+// FNV-1a. It tells two sets of files apart, and guards against nothing.
+class Digest {
+ public:
+  void Add(std::string_view text) {
+    for (const char c : text) hash_ = (hash_ ^ static_cast<unsigned char>(c)) * kPrime;
+    hash_ *= kPrime;
+  }
+
+  void Add(const YamlNode& node) {
+    const std::optional<std::uint64_t> number = ParseNumber(node.text);
+    Add(node.key);
+    Add(number ? std::to_string(*number) : node.text);
+    for (const YamlNode& child : node.children) Add(child);
+    Add("end");
+  }
+
+  std::string Text() const { return fmt::format("{:016x}", hash_); }
+
+ private:
+  static constexpr std::uint64_t kPrime = 0x100000001b3;
+  std::uint64_t hash_ = 0xcbf29ce484222325;
+};
+
+// A lab may keep these beside its expectation files.
+bool IsOfAnotherKind(const YamlNode& root) {
+  if (root.Find("match") || root.Find("override") || root.Find("microarchitectures")) return false;
+  return root.Find("waivers") || root.Find("defects") || root.Find("hosts");
+}
+
+class Loader {
+ public:
+  explicit Loader(Problems& problems) : problems_(problems) {
+    for (const Key& key : AllKeys()) {
+      if (key.fallback) all_.defaults.push_back({&key, key.fallback});
+    }
+    for (const EmbeddedFile& file : BuiltinKeyFiles()) digest_.Add(file.contents);
+  }
+
+  void Add(const std::string& name, std::string_view bytes, int layer) {
+    YamlFile file(name, bytes, problems_);
+    const YamlNode* root = file.Root(1);
+    if (root == nullptr || IsOfAnotherKind(*root)) return;
+    digest_.Add(*root);
+    if (root->Find("keys") != nullptr) {
+      AddDefaults(file, *root);
+    } else {
+      Merge(ReadDefinitions(file, *root), layer);
+    }
+  }
+
+  void DropModels() {
+    all_.models.clear();
+    digest_.Add("no built-in models");
+  }
+
+  Definitions& definitions() { return all_; }
+  std::string digest() const { return digest_.Text(); }
+
+ private:
+  // A copy of one of keys/*.yaml can change the defaults, but not what the checks read.
+  void AddDefaults(YamlFile& file, const YamlNode& root) {
+    for (const Key& declared : ReadKeyFile(file, root)) {
+      const Key* key = FindKey(declared.name);
+      if (key == nullptr || key->type != declared.type) {
+        file.Error(*root.Find("keys")->Find(declared.name), "pmuvet has no such key of this type");
+      } else {
+        all_.defaults.push_back({key, declared.fallback});
+      }
+    }
+  }
+
+  void Merge(Definitions found, int layer) {
+    for (auto& [name, section] : found.microarchitectures) {
+      const auto earlier = layers_.find(name);
+      if (earlier != layers_.end() && earlier->second == layer) {
+        const Section& twin = all_.microarchitectures.at(name);
+        problems_.Add(section.file, section.line,
+                      fmt::format("'{}' is already defined at {}:{}", name, twin.file, twin.line));
+      }
+      layers_[name] = layer;
+      all_.microarchitectures[name] = std::move(section);
+    }
+    for (Model& model : found.models) all_.models.emplace_back(std::move(model)).layer = layer;
+    for (Model& model : found.overrides) {
+      all_.overrides.emplace_back(std::move(model)).layer = layer;
+    }
+  }
+
+  Problems& problems_;
+  Definitions all_;
+  std::map<std::string, int> layers_;  // of the microarchitectures
+  Digest digest_;
+};
+
+}  // namespace
+
+Library Library::Load(bool builtin, const std::vector<std::string>& folders) {
+  std::vector<std::vector<std::string>> layers;
+  layers.reserve(folders.size());
+  for (const std::string& folder : folders) layers.push_back(FindExpectationFiles(folder));
+  Problems problems;
+  Library library = Load(builtin, layers, problems);
+  problems.ThrowIfAny();
+  return library;
+}
+
+Library Library::Load(bool builtin, const std::vector<std::vector<std::string>>& layers,
+                      Problems& problems) {
+  Loader loader(problems);
+  int layer = 0;
+  for (const EmbeddedFile& file : BuiltinModelFiles()) {
+    loader.Add(std::string(file.path), file.contents, layer);
+  }
+  if (!builtin) loader.DropModels();
+  for (const std::vector<std::string>& paths : layers) {
+    ++layer;
+    for (const std::string& path : paths) loader.Add(path, ReadFile(path, kMaxYamlBytes), layer);
+  }
+  CheckConsistency(loader.definitions(), problems);
+  return {std::make_shared<Definitions>(std::move(loader.definitions())), loader.digest()};
+}
+
+std::vector<std::string> FindExpectationFiles(const std::string& path) {
+  std::vector<std::string> files = FindYamlFiles(path);
+  const auto may_hold_expectations = [](const std::string& name) {
+    Problems reported_later;
+    YamlFile file(name, ReadFile(name, kMaxYamlBytes), reported_later);
+    const YamlNode* root = file.Root(1);
+    return root == nullptr || !IsOfAnotherKind(*root);
+  };
+  if (std::ranges::none_of(files, may_hold_expectations)) {
+    throw InputError(path, 0, "there is no expectation file (*.yaml or *.yml) here");
+  }
+  return files;
+}
+
+std::vector<std::string> FindYamlFiles(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  try {
+    if (!fs::exists(path)) throw InputError(path, 0, "no such file or folder");
+    if (!fs::is_directory(path)) return {path};
+    // Two links to one folder, or a link to its own parent, must not load it twice.
+    std::set<fs::path> entered = {fs::canonical(path)};
+    fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink);
+    for (; entry != fs::end(entry); ++entry) {
+      const std::string name = Lower(entry->path().filename().string());
+      if (name.starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->is_directory()) {
+        if (!entered.insert(fs::canonical(entry->path())).second) entry.disable_recursion_pending();
+      } else if (name.ends_with(".yaml") || name.ends_with(".yml")) {
+        files.push_back(entry->path());
+      } else if (entry->is_symlink() && !entry->exists()) {
+        throw InputError(entry->path(), 0, "this link leads nowhere, so it may hide expectations");
+      }
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw InputError(path, 0, "cannot read: " + error.code().message());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace pmuvet

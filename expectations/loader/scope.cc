@@ -1,0 +1,160 @@
+#include "expectations/loader/scope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+namespace {
+
+// An empty list would limit nothing, which is the opposite of what it looks like.
+std::span<const YamlNode> SomeItems(YamlFile& file, const YamlNode* node) {
+  if (node != nullptr && node->kind == YamlNode::kList && node->children.empty()) {
+    file.Error(*node, "'" + node->key + "' is an empty list; leave it out to mean 'any'");
+  }
+  return file.Items(node);
+}
+
+Patterns InLowerCase(Patterns patterns) {
+  for (std::string& pattern : patterns) pattern = Lower(pattern);
+  return patterns;
+}
+
+// "01-40" or "0-10/2" in a node set. Shorter numbers are padded with zeros to the width of the
+// first.
+struct NumberRange {
+  std::uint64_t from;
+  std::uint64_t to;
+  std::uint64_t step;
+  std::size_t width;
+
+  bool Holds(std::string_view digits) const {
+    const std::optional<std::uint64_t> number = ParseDigits(digits, 10);
+    return number && *number >= from && *number <= to && (*number - from) % step == 0 &&
+           digits == fmt::format("{:0{}}", *number, width);
+  }
+};
+
+// What stands between brackets. Nothing if it is a set of characters, such as "a-f".
+std::vector<NumberRange> ParseNumberRanges(std::string_view text) {
+  std::vector<NumberRange> ranges;
+  for (const std::string_view item : Split(text, ',')) {
+    const std::size_t slash = item.find('/');
+    const std::vector<std::string_view> ends = Split(item.substr(0, slash), '-');
+    if (ends.empty() || ends.size() > 2) return {};
+    const std::optional<std::uint64_t> from = ParseDigits(Trim(ends.front()), 10);
+    const std::optional<std::uint64_t> to = ParseDigits(Trim(ends.back()), 10);
+    const std::uint64_t step = slash == std::string_view::npos
+                                   ? 1
+                                   : ParseDigits(Trim(item.substr(slash + 1)), 10).value_or(0);
+    if (!from || !to || step == 0) return {};
+    ranges.push_back({*from, *to, step, Trim(ends.front()).size()});
+  }
+  return ranges;
+}
+
+// A pattern in which "[01-40]" means what it does to `pool -w`, and not one of 0, 1, 2, 3 and 4.
+bool MatchesHost(const std::string& pattern, const std::string& host) {
+  constexpr std::size_t kNowhere = std::string::npos;
+  std::size_t matched = 0;                // of the pattern
+  std::set<std::size_t> positions = {0};  // in the host, where that much of the pattern can end
+  for (std::size_t open = pattern.find('['); open != kNowhere; open = pattern.find('[', open + 1)) {
+    const std::size_t close = pattern.find(']', open);
+    if (close == kNowhere) break;
+    const auto ranges =
+        ParseNumberRanges(std::string_view(pattern).substr(open + 1, close - open - 1));
+    if (ranges.empty()) continue;
+    const std::string lead = pattern.substr(matched, open - matched);
+    const bool digits_follow = pattern.find_first_of("[0123456789", close) == close + 1;
+    std::set<std::size_t> next;
+    for (const std::size_t start : positions) {
+      for (std::size_t at = start; at < host.size(); ++at) {
+        if (!MatchesGlob(lead, host.substr(start, at - start))) continue;
+        // More digits may follow, as in "n[1-3]0", but "n[1-3]*" is not meant for n10.
+        const std::size_t last = std::min(host.find_first_not_of("0123456789", at), host.size());
+        for (std::size_t end = digits_follow ? at + 1 : last; end <= last; ++end) {
+          const auto holds = [&](const NumberRange& range) {
+            return range.Holds(host.substr(at, end - at));
+          };
+          if (std::ranges::any_of(ranges, holds)) next.insert(end);
+        }
+      }
+    }
+    positions = std::move(next);
+    matched = close + 1;
+  }
+  return std::ranges::any_of(positions, [&](std::size_t start) {
+    return MatchesGlob(pattern.substr(matched), host.substr(start));
+  });
+}
+
+Patterns ReadHosts(YamlFile& file, const YamlNode* node) {
+  Patterns hosts;
+  for (const std::string& nodes : ReadPatterns(file, node)) {
+    for (std::string& host : SplitNodeSet(nodes)) {
+      if (host.starts_with('@'))
+        file.Error(*node,
+                   "'" + host + "' is a node group, which a host cannot look up; name its hosts");
+      hosts.push_back(std::move(host));
+    }
+  }
+  return InLowerCase(std::move(hosts));
+}
+
+}  // namespace
+
+std::vector<std::string> SplitNodeSet(const std::string& nodes) {
+  std::vector<std::string> parts(1);
+  bool in_brackets = false;
+  for (const char c : nodes) {
+    if (c == '[' || c == ']') in_brackets = c == '[';
+    if (c == ',' && !in_brackets) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  for (std::string& part : parts) part = std::string(Trim(part));
+  return parts;
+}
+
+bool Matches(const Patterns& patterns, const std::string& text) {
+  return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return MatchesGlob(pattern, text);
+         });
+}
+
+bool MachineScope::Covers(const Circumstances& machine) const {
+  const auto is_named = [&](const std::string& name) { return Matches(models, Lower(name)); };
+  const auto names_host = [&](const std::string& host) {
+    return MatchesHost(host, Lower(machine.host));
+  };
+  return (hosts.empty() || std::ranges::any_of(hosts, names_host)) &&
+         (models.empty() || std::ranges::any_of(machine.model_names, is_named)) &&
+         Contains(steppings, machine.stepping) &&
+         (microcodes.empty() || (machine.microcode && Contains(microcodes, *machine.microcode))) &&
+         (kernels.empty() || (!machine.kernel.empty() && Matches(kernels, machine.kernel)));
+}
+
+Patterns ReadPatterns(YamlFile& file, const YamlNode* node) {
+  Patterns patterns;
+  for (const YamlNode& item : SomeItems(file, node)) {
+    if (auto text = file.Text(&item)) patterns.push_back(std::move(*text));
+  }
+  return patterns;
+}
+
+MachineScope ReadScope(YamlFile& file, const YamlNode* node) {
+  if (!file.IsMap(node, {"host", "model", "stepping", "microcode", "kernel", "core"})) return {};
+  return {.hosts = ReadHosts(file, node->Find("host")),
+          .models = InLowerCase(ReadPatterns(file, node->Find("model"))),
+          .steppings = ReadRanges(file, node->Find("stepping"), 0xff),
+          .microcodes = ReadRanges(file, node->Find("microcode"), UINT32_MAX),
+          .kernels = ReadPatterns(file, node->Find("kernel")),
+          .cores = ReadPatterns(file, node->Find("core"))};
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,82 @@
+#include "expectations/loader/waivers.h"
+
+#include <chrono>
+
+#include "expectations/loader/defects.h"
+#include "fixtures/support/files.h"
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+namespace {
+
+bool IsDate(const std::string& text) {
+  if (text.size() != 10 || text[4] != '-' || text[7] != '-') return false;
+  const auto part = [&](int at, int digits) {
+    return static_cast<int>(ParseDigits(text.substr(at, digits), 10).value_or(0));
+  };
+  return part(0, 4) > 0 && (std::chrono::year(part(0, 4)) / part(5, 2) / part(8, 2)).ok();
+}
+
+std::string ReadDate(YamlFile& file, const YamlNode* node) {
+  const auto text = file.Text(node);
+  if (text && !IsDate(*text)) {
+    file.Error(*node, "'" + *text + "' is not a date; write it as YYYY-MM-DD");
+  }
+  return text.value_or("");
+}
+
+std::string ReadDefect(YamlFile& file, const YamlNode* node) {
+  if (node == nullptr) return "";
+  std::vector<std::string> ids;
+  for (const Defect& defect : KnownDefects()) ids.push_back(defect.id);
+  return file.Choice(node, ids).value_or("");
+}
+
+Waiver ReadWaiver(YamlFile& file, const YamlNode& node) {
+  Waiver waiver{.checks = ReadPatterns(file, node.Find("check")),
+                .defect = ReadDefect(file, node.Find("defect")),
+                .what = ReadPatterns(file, node.Find("what")),
+                .scope = ReadScope(file, node.Find("scope")),
+                .reason = std::string(Trim(file.Text(file.Require(node, "reason")).value_or(""))),
+                .link = file.Text(node.Find("link")).value_or(""),
+                .expires = ReadDate(file, node.Find("expires")),
+                .source = file.Source(node)};
+  if (node.Find("check") == nullptr && node.Find("defect") == nullptr) {
+    file.Error(node, "a waiver needs a 'check' or a 'defect'");
+  }
+  if (const YamlNode* outcomes = node.Find("outcomes")) {
+    waiver.outcomes.clear();
+    for (const YamlNode& item : file.Items(outcomes)) {
+      waiver.outcomes.push_back(file.Choice(&item, {"fail", "error", "blocked"}).value_or(""));
+    }
+  }
+  return waiver;
+}
+
+}  // namespace
+
+std::vector<Waiver> ReadWaivers(YamlFile& file) {
+  const YamlNode* root = file.Root(1);
+  if (!file.IsMap(root, {"format", "waivers"})) return {};
+  const YamlNode* list = file.Require(*root, "waivers");
+  // A lab that has commented out its last waiver has none.
+  if (list == nullptr || list->kind == YamlNode::kEmpty) return {};
+  std::vector<Waiver> waivers;
+  for (const YamlNode& node : file.Items(list)) {
+    if (file.IsMap(&node,
+                   {"check", "defect", "what", "outcomes", "scope", "reason", "link", "expires"})) {
+      waivers.push_back(ReadWaiver(file, node));
+    }
+  }
+  return waivers;
+}
+
+std::vector<Waiver> LoadWaivers(const std::string& path) {
+  Problems problems;
+  YamlFile file(path, ReadFile(path, kMaxYamlBytes), problems);
+  std::vector<Waiver> waivers = ReadWaivers(file);
+  problems.ThrowIfAny();
+  return waivers;
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,244 @@
+#include "expectations/loader/yaml_parser.h"
+
+#include <fmt/core.h>
+#include <utf8.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+namespace {
+
+// Ends the reading of a file.
+struct Refusal {
+  int line;
+  std::string cause;
+};
+
+Refusal TooDeep(int line) {
+  return {line, fmt::format("nested deeper than the limit of {} levels", kMaxYamlDepth)};
+}
+
+std::string FromUtf16(std::string_view bytes, bool big_endian) {
+  std::u16string units;
+  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
+    const auto first = static_cast<unsigned char>(bytes[i]);
+    const auto second = static_cast<unsigned char>(bytes[i + 1]);
+    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
+  }
+  constexpr const char* kDamaged = "the UTF-16 text is damaged or cut off";
+  if (bytes.size() % 2 != 0) throw Refusal{0, kDamaged};
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    throw Refusal{0, kDamaged};
+  }
+}
+
+// UTF-8 with LF line ends, plain spaces, no trailing blanks and no byte-order mark.
+std::string Decode(std::string_view bytes) {
+  constexpr std::string_view kNoBreakSpace = "\u00a0";  // as text from a web page has them
+  std::string decoded;
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    bytes = decoded = FromUtf16(bytes, bytes[0] == '\xfe');
+  }
+  while (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
+  std::string text;
+  text.reserve(bytes.size());
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    if (bytes.substr(i).starts_with(kNoBreakSpace)) {
+      text += ' ';
+      i += kNoBreakSpace.size() - 1;
+    } else if (bytes[i] != '\r' && bytes[i] != '\n') {
+      text += bytes[i];
+    } else if (!bytes.substr(i).starts_with("\r\n")) {
+      text.erase(text.find_last_not_of(" \t") + 1);
+      text += '\n';
+    }
+  }
+  // yaml-cpp notices an unclosed quote only if the file does not end with a line break.
+  text.erase(text.find_last_not_of(" \t\n") + 1);
+  return text;
+}
+
+// Refuses what yaml-cpp would misread, explain badly or take long over.
+void Screen(std::string_view text) {
+  constexpr std::ptrdiff_t kSurelyTooManyBrackets = 1000;
+  std::ptrdiff_t brackets = 0;
+  int number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    ++number;
+    for (const char c : line) {
+      if (static_cast<unsigned char>(c) < ' ' && c != '\t') {
+        throw Refusal{number, "a control character: this is not a YAML text file"};
+      }
+      brackets += (c == '[' || c == '{') - (brackets > 0 && (c == ']' || c == '}'));
+      if (brackets > kSurelyTooManyBrackets) throw TooDeep(number);
+    }
+    if (!utf8::is_valid(line.begin(), line.end())) {
+      throw Refusal{number, "not valid UTF-8; save the file as UTF-8"};
+    }
+    const std::string_view rest = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+    if (rest.starts_with('\t')) {
+      throw Refusal{number, "a tab in the indentation; indent with spaces"};
+    }
+    if (line.starts_with("```")) {
+      throw Refusal{number, "a Markdown fence; keep only what is between the two"};
+    }
+  }
+}
+
+class TreeBuilder : public YAML::EventHandler {
+ public:
+  TreeBuilder(const std::string& file, Problems& problems) : file_(file), problems_(problems) {}
+
+  std::optional<YamlNode>& root() { return root_; }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (root_) throw Refusal{mark.line + 1, "a second document starts here; a file holds one"};
+  }
+  void OnDocumentEnd() override {}
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+    throw Refusal{mark.line + 1, "aliases are not allowed; write the value out, or quote the '*'"};
+  }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+    Add({.line = mark.line + 1});
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                const std::string& value) override {
+    RefuseTag(mark, tag);
+    Add({.kind = YamlNode::kScalar, .line = mark.line + 1, .text = value, .quoted = tag == "!"});
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {
+    Open(YamlNode::kList, mark, tag);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {
+    Open(YamlNode::kMap, mark, tag);
+  }
+  void OnSequenceEnd() override { Close(); }
+  void OnMapEnd() override { Close(); }
+
+ private:
+  struct Level {
+    YamlNode node;
+    std::optional<YamlNode> key;  // waiting for its value
+    std::map<std::string, int> key_lines;
+  };
+
+  static void RefuseTag(const YAML::Mark& mark, const std::string& tag) {
+    if (tag.size() > 1) throw Refusal{mark.line + 1, "tags are not allowed; quote the '!'"};
+  }
+
+  void Open(YamlNode::Kind kind, const YAML::Mark& mark, const std::string& tag) {
+    RefuseTag(mark, tag);
+    if (open_.size() == kMaxYamlDepth) throw TooDeep(mark.line + 1);
+    open_.push_back({.node = {.kind = kind, .line = mark.line + 1}});
+  }
+
+  void Close() {
+    YamlNode node = std::move(open_.back().node);
+    open_.pop_back();
+    Add(std::move(node));
+  }
+
+  void Add(YamlNode node) {
+    if (open_.empty()) {
+      root_ = std::move(node);
+      return;
+    }
+    Level& level = open_.back();
+    if (level.node.kind == YamlNode::kList) {
+      level.node.children.push_back(std::move(node));
+    } else if (level.key) {
+      AddEntry(level, std::move(node));
+    } else if (node.kind == YamlNode::kScalar) {
+      level.key = std::move(node);
+    } else {
+      throw Refusal{node.line, "a key must be a plain word"};
+    }
+  }
+
+  void AddEntry(Level& map, YamlNode value) {
+    value.key = std::move(map.key->text);
+    value.line = map.key->line;
+    map.key.reset();
+    if (value.kind == YamlNode::kList) {
+      for (YamlNode& item : value.children) item.key = value.key.substr(0, 64);
+    }
+    const auto [first, is_new] = map.key_lines.emplace(value.key, value.line);
+    if (is_new) {
+      map.node.children.push_back(std::move(value));
+    } else {
+      problems_.Add(
+          file_, value.line,
+          fmt::format("duplicate key '{}'; it is already on line {}", first->first, first->second));
+    }
+  }
+
+  const std::string& file_;
+  Problems& problems_;
+  std::vector<Level> open_;
+  std::optional<YamlNode> root_;
+};
+
+Refusal Explain(const YAML::Exception& error, std::string_view text) {
+  if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+    const std::size_t quote = text.find_last_of('"') == std::string_view::npos
+                                  ? text.find_last_of('\'')
+                                  : text.find_last_of('"');
+    const std::string_view before = text.substr(0, quote);
+    return {static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1,
+            "a quote on or before this line is never closed"};
+  }
+  const int line = error.mark.line + 1;
+  if (error.msg == YAML::ErrorMsg::UNKNOWN_ANCHOR) {
+    return {line, "aliases are not allowed; write the value out, or quote the '*'"};
+  }
+  if (error.msg == YAML::ErrorMsg::MAP_VALUE) {
+    return {line, "a ':' where no key can be; check the indentation, or quote the text"};
+  }
+  return {line, "not valid YAML: " + error.msg};
+}
+
+YamlNode Parse(const std::string& file, std::string_view bytes, Problems& problems) {
+  if (bytes.size() > kMaxYamlBytes) {
+    throw Refusal{0, fmt::format("larger than the limit of {} KiB", kMaxYamlBytes / 1024)};
+  }
+  const std::string text = Decode(bytes);
+  Screen(text);
+  TreeBuilder builder(file, problems);
+  try {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    throw Explain(error, text);
+  }
+  if (!builder.root() || builder.root()->kind == YamlNode::kEmpty) {
+    throw Refusal{0, "the file is empty"};
+  }
+  return std::move(*builder.root());
+}
+
+}  // namespace
+
+std::optional<YamlNode> ParseYaml(const std::string& file, std::string_view bytes,
+                                  Problems& problems) {
+  try {
+    return Parse(file, bytes, problems);
+  } catch (const Refusal& refusal) {
+    problems.Add(file, refusal.line, refusal.cause);
+    return std::nullopt;
+  }
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,188 @@
+#include "runners/authoring/contradictions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "expectations/loader/example.h"
+#include "expectations/loader/observation.h"
+#include "expectations/loader/resolution.h"
+#include "fixtures/support/text.h"
+
+namespace pmuvet {
+namespace {
+
+// One model, narrowed down to the parts that a case or an override singles out. The machine that
+// it describes is built twice, with unknown fields all clear and all set: only what is wrong with
+// both can be blamed on the values that are stated.
+class Inquiry {
+ public:
+  // `author` is the file that is being linted: the model's own, or an override.
+  Inquiry(const Library& library, const Model& model, const Model& author,
+          std::vector<const Condition*> narrowed, std::set<std::string>& said, Problems& problems)
+      : library_(library),
+        model_(model),
+        author_(author),
+        narrowed_(std::move(narrowed)),
+        said_(said),
+        problems_(problems) {}
+
+  void Run(const Auditor& audit) {
+    std::vector<Violation> across_cores;
+    for (std::size_t pick = 0; pick < alternatives_; ++pick) {
+      const Snapshot clear = ExampleMachine(library_, model_, {pick, narrowed_, false});
+      Resolve(clear, pick);
+      std::vector<Violation> breaches = audit(clear);
+      if (!breaches.empty()) {
+        KeepCommon(breaches, audit(ExampleMachine(library_, model_, {pick, narrowed_, true})));
+      }
+      for (std::size_t core = 0; core < cores_.size(); ++core) {
+        CheckGates(core);
+        CheckTraits(core, clear.cpus[core]);
+      }
+      for (const Violation& breach : breaches) {
+        if (breach.cpu) Report(*breach.cpu, breach);
+      }
+      // A set may be for parts that lack a core type, so core types need agree in only one.
+      if (pick == 0) across_cores = breaches;
+      KeepCommon(across_cores, breaches);
+    }
+    for (const Violation& breach : across_cores) {
+      if (!breach.cpu) Report(cores_.size() - 1, breach);
+    }
+  }
+
+ private:
+  static void KeepCommon(std::vector<Violation>& breaches, const std::vector<Violation>& others) {
+    std::erase_if(breaches, [&](const Violation& breach) {
+      return std::ranges::none_of(others, [&](const Violation& one) { return one.SameAs(breach); });
+    });
+  }
+
+  void Resolve(const Snapshot& machine, std::size_t pick) {
+    cores_.clear();
+    for (const Section& core : model_.cores) {
+      Resolution& values =
+          cores_.emplace_back(library_.definitions(), Situation{.machine = &machine, .pick = pick});
+      values.Inherit(core, &model_);
+      values.Override(core.name);
+      alternatives_ = std::max(alternatives_, values.alternatives());
+    }
+  }
+
+  bool IsAuthors(const Expected& expected) const {
+    return expected.source.starts_with(author_.file + ":");
+  }
+
+  // An override that serves many models may be for those of them that have the feature.
+  void CheckGates(std::size_t core) {
+    if (&author_ != &model_ && author_.condition.models.empty()) return;
+    for (const Key& key : AllKeys()) {
+      const Expected* stated = cores_[core].Stated(key);
+      const Key* gate = cores_[core].ClosedGate(key);
+      if (stated == nullptr || gate == nullptr || !IsAuthors(*stated)) continue;
+      const Expected& closed = *cores_[core].Stated(*gate);
+      if (stated->Allows(std::uint64_t{0})) continue;
+      // A case may turn off a feature that the rest of its file describes.
+      if (narrowed_.size() > 1 && IsAuthors(closed)) continue;
+      Report(core, key, *stated,
+             fmt::format("means nothing while {} is {} ({})", gate->name, Format(*gate, closed),
+                         closed.source));
+    }
+  }
+
+  void CheckTraits(std::size_t core, const Cpu& cpu) {
+    Observation fields = ObserveFields(cpu);
+    std::erase_if(fields, [&](const auto& field) { return !cores_[core].Find(*field.first); });
+    for (const auto& [key, value] : DeriveTraits(fields)) {
+      const Expected* stated = cores_[core].Find(*key);
+      if (stated == nullptr || stated->Allows(value)) continue;
+      Report(core, *key, *stated,
+             "contradicts the register fields, which make it " + Format(*key, value));
+    }
+  }
+
+  void Report(std::size_t core, const Violation& breach) {
+    const Key* key = FindKey(breach.what);
+    if (key == nullptr) return;
+    // The example machine has only the first of several allowed values.
+    const auto is_loose = [&](const Resolution& values) {
+      return values.Find(*key) != nullptr && values.Find(*key)->any_of.size() > 1;
+    };
+    const Expected* stated = cores_[core].Find(*key);
+    if (stated == nullptr || (!breach.cpu && std::ranges::any_of(cores_, is_loose))) return;
+    Report(core, *key, *stated, fmt::format("breaks {}: it {}", breach.check, breach.text));
+  }
+
+  void Report(std::size_t core, const Key& key, const Expected& stated, const std::string& cause) {
+    // Once is enough, however many models and cases lead to it.
+    if (!said_.insert(author_.file + stated.source + cause).second) return;
+    const std::string value = fmt::format("{} = {}", key.name, Format(key, stated));
+    const std::string where = fmt::format("the {} of {}", model_.cores[core].name, model_.name);
+    if (IsAuthors(stated)) {
+      const auto line = ParseNumber(stated.source.substr(author_.file.size() + 1));
+      problems_.Add(author_.file, static_cast<int>(line.value_or(0)),
+                    fmt::format("on {}, {} {}", where, value, cause));
+    } else {
+      problems_.Add(author_.file, &author_ == &model_ ? model_.cores[core].line : author_.line,
+                    fmt::format("on {}, {} (from {}) {}", where, value, stated.source, cause));
+    }
+  }
+
+  const Library& library_;
+  const Model& model_;
+  const Model& author_;
+  std::vector<const Condition*> narrowed_;
+  std::set<std::string>& said_;
+  Problems& problems_;
+  std::vector<Resolution> cores_;
+  std::size_t alternatives_ = 1;
+};
+
+void CheckCoreNames(const Model& change, const std::vector<const Model*>& models,
+                    Problems& problems) {
+  for (const Section& core : change.cores) {
+    const auto has_it = [&](const Model* model) {
+      return std::ranges::count(model->cores, core.name, &Section::name) != 0;
+    };
+    if (models.empty() || std::ranges::any_of(models, has_it)) continue;
+    problems.Add(change.file, core.line,
+                 fmt::format("this changes nothing: {} has no {}", models[0]->name, core.name));
+  }
+}
+
+}  // namespace
+
+void FindContradictions(const Library& library, int layer, const Auditor& audit,
+                        Problems& problems) {
+  std::set<std::string> said;
+  const auto examine = [&](const Model& model, const Model& author) {
+    Inquiry(library, model, author, {&author.condition}, said, problems).Run(audit);
+    for (const Section* section : author.Sections()) {
+      for (const SpecialCase& each : section->cases) {
+        if (!each.when.Overlaps(author.condition)) {
+          problems.Add(author.file, each.line, "no machine that this file is for meets this case");
+        } else if (each.when.Overlaps(model.condition)) {
+          Inquiry(library, model, author, {&author.condition, &each.when}, said, problems)
+              .Run(audit);
+        }
+      }
+    }
+  };
+  const Definitions& definitions = library.definitions();
+  for (const Model& model : definitions.models) {
+    if (model.layer == layer) examine(model, model);
+  }
+  for (const Model& change : definitions.overrides) {
+    if (change.layer != layer) continue;
+    std::vector<const Model*> models;
+    for (const Model& model : definitions.models) {
+      if (change.condition.Overlaps(model.condition)) models.push_back(&model);
+    }
+    CheckCoreNames(change, models, problems);
+    for (const Model* model : models) examine(*model, change);
+  }
+}
+
+}  // namespace pmuvet

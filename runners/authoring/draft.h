@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "expectations/loader/keys.h"
+#include "expectations/loader/library.h"
+#include "runners/authoring/violation.h"
+
+namespace pmuvet {
+
+// A new model's file, as it follows from captures of that model.
+struct Draft {
+  struct Entry {
+    const Key* key;
+    std::vector<Value> values;  // none for `unknown`
+    std::string comment;        // with several values, the reason for them
+  };
+  struct Set {
+    std::string because;
+    std::vector<Entry> entries;
+  };
+  struct Core {
+    std::string name;
+    std::string extends;
+    std::vector<std::string> notes;
+    std::vector<Entry> entries;
+    std::vector<Set> one_of;
+  };
+
+  std::string name;
+  std::string vendor;
+  unsigned family = 0;
+  std::vector<unsigned> models;
+  Evidence evidence = Evidence::kCaptured;
+  std::vector<std::string> sources;   // a line for each capture
+  std::vector<std::string> warnings;  // what the reviewer must not miss
+  std::vector<Core> cores;
+};
+
+// Throws InputError if the captures are not of one family, or one of them has no PMU.
+Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures,
+                const Auditor& audit);
+
+// With comments, and marked as unreviewed.
+std::string ToYaml(const Draft& draft);
+
+}  // namespace pmuvet

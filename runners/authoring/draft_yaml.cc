@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "expectations/loader/values.h"
+#include "fixtures/support/text.h"
+#include "runners/authoring/draft.h"
+
+namespace pmuvet {
+namespace {
+
+constexpr std::size_t kColumns = 100;
+
+// Host names and sysfs are anyone's text, and must stay one scalar.
+std::string Scalar(const std::string& raw) {
+  std::string text = Printable(raw);
+  const auto is_tame = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.' || c == ' ';
+  };
+  const std::string word = Lower(text);
+  if (!text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0 &&
+      text.back() != ' ' && std::ranges::all_of(text, is_tame) && word != "null" &&
+      word != "unknown") {
+    return text;
+  }
+  std::string quoted = "'";
+  for (const char c : text) quoted.append(c == '\'' ? 2 : 1, c);
+  return quoted + "'";
+}
+
+std::string Scalar(const Key& key, const Value& value) {
+  return key.type == Key::kText ? Scalar(Format(key, value)) : Format(key, value);
+}
+
+class Writer {
+ public:
+  void Line(std::size_t level, const std::string& line) {
+    text_ += std::string(2 * level, ' ') + line + "\n";
+  }
+
+  void Comment(std::size_t level, const std::string& comment, const std::string& lead = "") {
+    const std::string words = Printable(comment);
+    std::string line = "#" + lead;
+    for (const std::string_view word : Split(words, ' ')) {
+      if (line.size() > 1 + lead.size() && 2 * level + line.size() + word.size() >= kColumns) {
+        Line(level, line);
+        line = "#" + std::string(lead.size(), ' ');
+      }
+      line.append(" ").append(word);
+    }
+    Line(level, line);
+  }
+
+  void Entries(std::size_t level, std::vector<Draft::Entry> entries) {
+    // An area has both fields and declared keys, and may be opened only once.
+    std::ranges::sort(entries, {}, [](const Draft::Entry& entry) {
+      const std::string& name = entry.key->name;
+      return std::pair(name.substr(0, name.rfind('.') + 1), entry.key->index);
+    });
+    std::vector<std::string_view> open;
+    for (const Draft::Entry& entry : entries) {
+      std::vector<std::string_view> groups = Split(entry.key->name, '.');
+      const std::string name(groups.back());
+      groups.pop_back();
+      for (std::size_t i = std::ranges::mismatch(groups, open).in1 - groups.begin();
+           i < groups.size(); ++i) {
+        Line(level + i, std::string(groups[i]) + ":");
+      }
+      open = groups;
+      Entry(level + groups.size(), name, entry);
+    }
+  }
+
+  void Core(const Draft::Core& core) {
+    Line(1, core.name + ":");
+    for (const std::string& note : core.notes) Comment(2, note);
+    Line(2, "extends: " + Scalar(core.extends));
+    Entries(2, core.entries);
+    if (!core.one_of.empty()) Line(2, "one_of:");
+    for (const Draft::Set& set : core.one_of) {
+      Line(3, "- because: " + Scalar(set.because));
+      Entries(4, set.entries);
+    }
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  void Entry(std::size_t level, const std::string& name, const Draft::Entry& entry) {
+    std::vector<std::string> values;
+    values.reserve(entry.values.size());
+    for (const Value& value : entry.values) values.push_back(Scalar(*entry.key, value));
+    if (values.size() > 1) {
+      Line(level, name + ":");
+      Line(level + 1, "any_of: [" + Join(values, ", ") + "]");
+      Line(level + 1, "because: " + Scalar(entry.comment));
+    } else {
+      Line(level, fmt::format("{}: {}{}", name, values.empty() ? "unknown" : values.front(),
+                              entry.comment.empty() ? "" : " # " + Printable(entry.comment)));
+    }
+  }
+
+  std::string text_;
+};
+
+}  // namespace
+
+std::string ToYaml(const Draft& draft) {
+  Writer out;
+  out.Comment(0, "Drafted by pmuvet from:");
+  for (const std::string& source : draft.sources) out.Comment(0, source, "  ");
+  out.Comment(0,
+              "It states only what differs from each core's microarchitecture. What a capture "
+              "cannot show, such as errata and tolerances, is inherited unchecked. Hold it against "
+              "the vendor's manual, then set 'reviewed: true'.");
+  for (const std::string& warning : draft.warnings) out.Comment(0, warning, " NOTE:");
+  out.Line(0, "format: 1");
+  out.Line(0, "name: " + Scalar(draft.name));
+  out.Line(0, "reviewed: false");
+  std::vector<std::string> models;
+  models.reserve(draft.models.size());
+  for (const unsigned model : draft.models) models.push_back(Hex(model));
+  out.Line(0, fmt::format("match: {{vendor: {}, {}models: [{}]}}", draft.vendor,
+                          draft.vendor == "IBM" ? "" : fmt::format("family: {}, ", draft.family),
+                          Join(models, ", ")));
+  out.Line(0, "evidence: " + Name(draft.evidence));
+  out.Line(0, "cores:");
+  for (const Draft::Core& core : draft.cores) out.Core(core);
+  return out.text();
+}
+
+}  // namespace pmuvet

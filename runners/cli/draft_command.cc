@@ -1,0 +1,33 @@
+#include "runners/cli/draft_command.h"
+
+#include <cstdio>
+
+#include "fixtures/machine/probe.h"
+#include "fixtures/machine/read.h"
+#include "fixtures/support/text.h"
+#include "reports/results.h"
+#include "runners/authoring/draft.h"
+#include "runners/authoring/register_audit.h"
+#include "runners/cli/listing.h"
+#include "runners/engine/run_config.h"
+
+namespace pmuvet {
+
+int DraftCommand(const std::vector<std::string>& files, const std::string& name,
+                 const LibraryOptions& options) {
+  const Library library = LoadLibrary(options);
+  std::vector<Snapshot> captures;
+  captures.reserve(files.size());
+  for (const std::string& file : files) captures.push_back(ReadMachineFile(file));
+  if (files.empty()) captures.push_back(ProbeMachine());
+
+  Draft draft = MakeDraft(library, captures, AuditRegisters);
+  if (!Trim(name).empty()) draft.name = name;
+  Print(ToYaml(draft));
+  for (const std::string& warning : draft.warnings) {
+    std::fprintf(stderr, "pmuvet: note: %s\n", Printable(warning).c_str());
+  }
+  return kExitConforms;
+}
+
+}  // namespace pmuvet

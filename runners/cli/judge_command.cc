@@ -1,0 +1,68 @@
+#include "runners/cli/judge_command.h"
+
+#include <unistd.h>
+
+#include <optional>
+
+#include "fixtures/machine/probe.h"
+#include "fixtures/machine/read.h"
+#include "fixtures/machine/snapshot_json.h"
+#include "fixtures/support/files.h"
+#include "reports/console.h"
+#include "runners/engine/host_check.h"
+#include "runners/engine/out_folder.h"
+#include "runners/engine/output.h"
+
+namespace pmuvet {
+namespace {
+
+int Judge(const std::vector<std::string>& files, const std::string& host_file,
+          const CheckOptions& options, const OutputOptions& output) {
+  const RunConfig config(options, false);
+  std::optional<Snapshot> host;
+  if (!host_file.empty()) host = ReadMachineFile(host_file);
+
+  Results results;
+  std::size_t unreadable = 0;
+  Progress progress;
+  for (std::size_t done = 0; done < files.size(); ++done) {
+    const std::string& file = files[done];
+    progress.Start(file, kAllCores, done, files.size());
+    HostCheck::Setting setting{
+        .host = host ? &*host : nullptr,
+        .command = {"pmuvet", "judge", file.starts_with('-') ? "./" + file : file}};
+    if (host) setting.command.insert(setting.command.end(), {"--host", host_file});
+    try {
+      const Snapshot machine = ReadMachineFile(file);
+      results.hosts.push_back(HostCheck(config, machine, {options}, setting).Run());
+    } catch (const InputError& error) {
+      progress.Clear();
+      PrintError(error);
+      ++unreadable;
+      results.hosts.push_back(UnreadableHost(file, error));
+    }
+  }
+  progress.Clear();
+  return PublishReadable(results, unreadable, output);
+}
+
+}  // namespace
+
+int JudgeCommand(const std::vector<std::string>& files, const std::string& host_file,
+                 const CheckOptions& options, const OutputOptions& output) {
+  return WithOutFolder(output.folder, [&] { return Judge(files, host_file, options, output); });
+}
+
+int CaptureCommand(const std::string& file, bool emulated) {
+  Snapshot machine = ProbeMachine();
+  machine.emulated = emulated;
+  const std::string json = SnapshotToJson(machine);
+  if (!file.empty() && file != "-") {
+    WriteNamedFile(file, json);
+  } else if (!WriteAll(STDOUT_FILENO, json)) {
+    throw InputError("cannot write to standard output");
+  }
+  return kExitConforms;
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,113 @@
+#include "runners/cli/report_command.h"
+
+#include <filesystem>
+#include <optional>
+#include <variant>
+
+#include "fixtures/machine/fields.h"
+#include "fixtures/machine/read.h"
+#include "fixtures/support/files.h"
+#include "fixtures/support/text.h"
+#include "reports/diff.h"
+#include "reports/json.h"
+#include "runners/cli/capture_diff.h"
+#include "runners/engine/journal.h"
+#include "runners/engine/out_folder.h"
+#include "runners/engine/output.h"
+
+namespace pmuvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path ResultsFileAt(const std::string& path) {
+  std::error_code unreadable;  // reading it will say why
+  return fs::is_directory(path, unreadable) ? fs::path(path) / kResultsName : fs::path(path);
+}
+
+// Whether another command has written its results over those of the run that left the journal.
+bool IsSuperseded(const HostResults& unfinished, const fs::path& file) {
+  try {
+    const Results saved = ReadResultsFile(file);
+    return !IsMark(saved) && (saved.hosts.size() != 1 || saved.hosts[0].name != unfinished.name ||
+                              saved.hosts[0].run.started != unfinished.run.started ||
+                              saved.hosts[0].run.rerun != unfinished.run.rerun);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// A run that died left only its plan in results.json; how far it came is in the journal beside it.
+std::optional<Results> ReadUnfinished(const fs::path& file) {
+  if (file.filename() != kResultsName) return std::nullopt;
+  std::optional<UnfinishedRun> run = ReadJournal(file.has_parent_path() ? file.parent_path() : ".");
+  if (!run || IsSuperseded(run->host, file)) return std::nullopt;
+  return Results{{std::move(run->host)}};
+}
+
+Results ReadSaved(const fs::path& file) {
+  std::optional<Results> unfinished = ReadUnfinished(file);
+  return unfinished ? std::move(*unfinished) : ReadResultsFile(file);
+}
+
+// Reads each file once, as it may be a pipe.
+std::variant<Results, Snapshot> ReadResultsOrCapture(const std::string& path) {
+  const fs::path file = ResultsFileAt(path);
+  if (std::optional<Results> unfinished = ReadUnfinished(file)) return std::move(*unfinished);
+  std::string bytes = ReadFile(file, kMaxResultsBytes);
+  if (file != path || bytes.find("\"hosts\"") != std::string::npos) {
+    return ResultsFromJson(bytes, file);
+  }
+  return ReadMachineText(std::move(bytes), file);
+}
+
+bool IsLostField(const std::string& key, const std::string& was, const std::string& is) {
+  const Field* field = FindField(key);
+  const std::optional<std::uint64_t> before = ParseNumber(was), after = ParseNumber(is);
+  return field != nullptr && before && after && IsLess(*field, *after, *before);
+}
+
+}  // namespace
+
+int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& output) {
+  Results merged;
+  std::size_t unreadable = 0;
+  for (const std::string& path : paths) {
+    const fs::path file = ResultsFileAt(path);
+    try {
+      for (HostResults& host : ReadSaved(file).hosts) merged.hosts.push_back(std::move(host));
+    } catch (const InputError& error) {
+      // The merged results must not replace a file that they do not hold.
+      std::error_code absent;
+      if (!output.folder.empty() && fs::equivalent(file, ResultsFileAt(output.folder), absent)) {
+        throw;
+      }
+      PrintError(error);
+      ++unreadable;
+      merged.hosts.push_back(UnreadableHost(path, error));
+    }
+  }
+  if (unreadable == paths.size() && !output.folder.empty()) {
+    MarkNotStarted(output.folder, "no input can be read");
+  }
+  return PublishReadable(merged, unreadable, output);
+}
+
+int DiffCommand(const std::string& before, const std::string& after, bool verbose) {
+  const auto one = ReadResultsOrCapture(before);
+  const auto other = ReadResultsOrCapture(after);
+  if (one.index() != other.index()) {
+    const bool results_first = std::holds_alternative<Results>(one);
+    throw InputError((results_first ? before : after) + " holds results and " +
+                     (results_first ? after : before) + " a capture; give two of a kind");
+  }
+  if (std::holds_alternative<Snapshot>(one)) {
+    return DiffCaptures(std::get<Snapshot>(one), std::get<Snapshot>(other));
+  }
+  const std::vector<Change> changes =
+      DiffResults(std::get<Results>(one), std::get<Results>(other), IsLostField);
+  PrintChanges(changes, stdout, verbose ? Verbosity::kVerbose : Verbosity::kBrief);
+  return HasRegression(changes) ? kExitMismatch : kExitConforms;
+}
+
+}  // namespace pmuvet

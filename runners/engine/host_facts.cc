@@ -1,0 +1,127 @@
+#include "runners/engine/host_facts.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+
+#include "expectations/loader/matching.h"
+#include "fixtures/machine/fields.h"
+#include "fixtures/machine/identity.h"
+#include "fixtures/support/text.h"
+#include "runners/engine/pmu_table.h"
+
+namespace pmuvet {
+namespace {
+
+std::string KernelOf(const Snapshot& machine) {
+  return machine.system.known() ? machine.system->kernel : "";
+}
+
+// What a guest has less of than its model. A feature that is off hides the fields behind it, so
+// only the outermost is named.
+std::vector<std::string> GuestNotes(const CoreType& core) {
+  std::vector<std::string> absent, reduced;
+  for (const Field& field : kFields) {
+    const auto expected = core.expected.find(field.name);
+    const auto value = Read(*core.cpus.front(), field);
+    if (expected == core.expected.end() || !value.known() || expected->second.Allows(*value))
+      continue;
+    const std::uint64_t of_model = expected->second.number();
+    if (*value == 0 && field.in_guest != Field::kInverted) {
+      absent.emplace_back(field.name);
+    } else if (IsLess(field, *value, of_model)) {
+      reduced.push_back(fmt::format("{} {} (the model has {})", field.name, Format(field, *value),
+                                    Format(field, of_model)));
+    }
+  }
+  std::vector<std::string> notes;
+  for (const auto& [how, fields] : {std::pair("absent", absent), {"reduced", reduced}}) {
+    if (fields.empty()) continue;
+    notes.push_back(fmt::format("{} in this guest's {}: {}", how, core.name, Join(fields, ", ")));
+  }
+  return notes;
+}
+
+std::vector<std::string> WhyIncomplete(const Subject& subject, const Library& library,
+                                       const std::string& draft_command) {
+  // With no PMU to describe, the model's file has no say.
+  if (subject.profile == Profile::kGuestNoPmu) return {};
+  const Match& match = subject.match;
+  const Identity identity = Identify(subject.machine.cpus.front());
+  if (match.model.empty() && identity.vendor != "GenuineIntel" && identity.vendor != "IBM") {
+    return {fmt::format("pmuvet checks Intel and POWER CPUs, and this is {}", Describe(identity))};
+  }
+  if (match.model.empty()) {
+    return {fmt::format(
+        "no expectation file matches {}{}; next, run \"{} > new-model.yaml\" and add "
+        "\"--expectations new-model.yaml\"",
+        Describe(identity), match.nearest.empty() ? "" : "; the nearest model is " + match.nearest,
+        draft_command)};
+  }
+  std::vector<std::string> reasons;
+  for (const CoreType& core : match.cores) {
+    if (!core.known) reasons.push_back(fmt::format("{} describes no {}", match.file, core.name));
+  }
+  for (const std::string& file : UnreviewedFiles(library.definitions(), subject.machine)) {
+    reasons.push_back(file + " is an unreviewed draft; review it, then set 'reviewed: true'");
+  }
+  return reasons;
+}
+
+}  // namespace
+
+Profile DefaultProfile(const Snapshot& machine) {
+  return Identify(machine.cpus.front()).hypervisor ? Profile::kGuest : Profile::kMetal;
+}
+
+HostResults DescribeHost(const Subject& subject, const Library& library,
+                         const std::string& draft_command) {
+  const Snapshot& machine = subject.machine;
+  const Cpu& first = machine.cpus.front();
+  HostResults host{.name = machine.host,
+                   .emulated = machine.emulated,
+                   .profile = subject.profile,
+                   .machine = {.model = subject.match.model,
+                               .cpu = Describe(Identify(first)),
+                               .microcode = first.microcode.known() ? Hex(*first.microcode) : "",
+                               .kernel = KernelOf(machine),
+                               .expectation_file = subject.match.file},
+                   .incomplete_because = WhyIncomplete(subject, library, draft_command)};
+  if (!machine.cut_off.empty()) host.incomplete_because.push_back(machine.cut_off);
+  if (subject.profile != Profile::kMetal && !Identify(first).hypervisor) {
+    host.notes.push_back(fmt::format(
+        "taken for a guest whose hypervisor hides itself, as --profile {} says: CPUID's hypervisor "
+        "bit is clear. If this is bare metal, all that it lacks is a mismatch",
+        Name(subject.profile)));
+  }
+  for (const CoreType& core : subject.match.cores) {
+    if (core.cpus.empty()) continue;
+    host.pmu[core.name] = DecodePmu(machine, {core.cpus.front()});
+    if (subject.profile != Profile::kGuest) continue;
+    for (std::string& note : GuestNotes(core)) host.notes.push_back(std::move(note));
+  }
+  return host;
+}
+
+Circumstances CircumstancesOf(const Subject& subject) {
+  const Cpu& first = subject.machine.cpus.front();
+  const std::string& file = subject.match.file;
+  const std::string name = file.substr(file.rfind('/') + 1);
+  Circumstances facts{.host = subject.machine.host,
+                      .model_names = {subject.match.model, name.substr(0, name.rfind('.'))},
+                      .stepping = Identify(first).stepping,
+                      .kernel = KernelOf(subject.machine)};
+  if (first.microcode.known()) facts.microcode = *first.microcode;
+  return facts;
+}
+
+std::string UtcNow() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+  return text.data();
+}
+
+}  // namespace pmuvet

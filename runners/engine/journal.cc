@@ -1,0 +1,190 @@
+#include "runners/engine/journal.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "fixtures/support/files.h"
+#include "fixtures/support/text.h"
+#include "reports/json.h"
+#include "runners/engine/options_json.h"
+#include "runners/engine/session.h"
+
+namespace pmuvet {
+
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormat = 1;
+constexpr std::size_t kMaxBytes = std::size_t{256} << 20;
+
+std::string PathIn(const std::string& folder) { return folder + "/journal.jsonl"; }
+
+// It changes with each boot, which tells a dead machine from a killed process.
+std::string BootId() {
+  try {
+    return std::string(Trim(ReadFile("/proc/sys/kernel/random/boot_id", 4096)));
+  } catch (const InputError&) {
+    return "";
+  }
+}
+
+Json Parse(std::string_view line) {
+  return Json::parse(line, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > static_cast<int>(kMaxResultsNesting)) throw InputError("nested too deeply");
+    return true;
+  });
+}
+
+void Put(const Result& result, bool add_if_new, std::vector<Result>& results) {
+  const auto same =
+      std::ranges::find_if(results, [&](const Result& other) { return IsSameCase(result, other); });
+  if (same != results.end()) {
+    *same = result;
+  } else if (add_if_new) {
+    results.push_back(result);
+  }
+}
+
+class Replay {
+ public:
+  void ReadHeader(const Json& header) {
+    if (header.at("format") != kFormat) {
+      throw InputError(fmt::format("format {} needs a later pmuvet", header.at("format").dump()));
+    }
+    // The library would cast any number to an int.
+    const double timeout = header.at("options").value("timeout_seconds", 1.0);
+    if (timeout < 1 || timeout > kMaxTimeoutSeconds) {
+      throw InputError(fmt::format("timeout_seconds must be from 1 to {}", kMaxTimeoutSeconds));
+    }
+    header.at("options").get_to(run_.options);
+    header.at("working_folder").get_to(run_.working_folder);
+    header.at("boot_id").get_to(boot_id_);
+    run_.host = HostResultsFromJson(header.at("host").dump());
+  }
+
+  void ReadEntry(const Json& entry) {
+    if (entry.contains("starting")) {
+      running_ = ResultFromJson(entry.at("starting").dump());
+      return;
+    }
+    running_.reset();
+    if (!entry.contains("cut_off")) {
+      Finish(ResultFromJson(entry.at("finished").dump()), entry.at("reported"));
+    }
+  }
+
+  UnfinishedRun End(bool from_afar) {
+    std::string why = "the run did not finish";
+    if (running_) {
+      why = "the run died in " + running_->id;
+      running_->reason = boot_id_ == BootId()
+                             ? "the run was killed while this check was running"
+                             : "the run died while this check was running: the machine may have "
+                               "panicked, hung or lost power";
+      // The last lines may have died in the network with their sender.
+      if (from_afar) running_->reason = "the host was lost in this check, or soon after it";
+      Finish(*running_, true);
+    }
+    run_.host.incomplete_because.push_back(why);
+    return std::move(run_);
+  }
+
+ private:
+  void Finish(const Result& result, bool reported) {
+    Put(result, true, run_.finished);
+    Put(result, reported, run_.host.results);
+  }
+
+  UnfinishedRun run_;
+  std::string boot_id_;
+  std::optional<Result> running_;
+};
+
+std::string FinishedLine(const Result& result, bool reported) {
+  return fmt::format("{{\"finished\":{},\"reported\":{}}}\n", ToJson(result), reported);
+}
+
+std::string HeaderLine(const UnfinishedRun& start) {
+  return fmt::format(
+      "{{\"format\":{},\"boot_id\":{},\"working_folder\":{},\"options\":{},\"host\":{}}}\n",
+      kFormat, JsonString(BootId()), JsonString(start.working_folder),
+      Json(start.options).dump(-1, ' ', true, Json::error_handler_t::replace), ToJson(start.host));
+}
+
+Replay ReplayText(std::string_view text, const std::string& path) {
+  std::vector<std::string_view> lines = Split(text, '\n');
+  lines.pop_back();  // empty, or torn
+  if (lines.empty()) throw InputError(path, 1, "the journal has no whole first line");
+
+  Replay replay;
+  int number = 0;
+  try {
+    for (const std::string_view line : lines) {
+      if (++number == 1) {
+        replay.ReadHeader(Parse(line));
+      } else if (!Trim(line).empty()) {
+        replay.ReadEntry(Parse(line));
+      }
+    }
+  } catch (const std::exception& error) {
+    throw InputError(path, number, fmt::format("not a journal entry: {}", error.what()));
+  }
+  return replay;
+}
+
+}  // namespace
+
+std::optional<UnfinishedRun> ReadJournal(const std::string& folder) {
+  const std::string path = PathIn(folder);
+  if (access(path.c_str(), F_OK) != 0) return std::nullopt;
+  return ReplayText(ReadFile(path, kMaxBytes), path).End(false);
+}
+
+UnfinishedRun ReadSentJournal(std::string_view text, const std::string& sender) {
+  return ReplayText(text, sender).End(true);
+}
+
+Journal::Journal(const UnfinishedRun& start, std::string prefix)
+    : path_("standard output"),
+      prefix_(std::move(prefix)),
+      file_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
+  Append(HeaderLine(start), false);
+}
+
+Journal::Journal(const std::string& folder, const UnfinishedRun& start) : path_(PathIn(folder)) {
+  std::string text = HeaderLine(start);
+  for (const Result& result : start.finished) text += FinishedLine(result, false);
+  ReplaceFile(path_, text);
+  // Without this, a power cut can lose the file's name along with the rename.
+  const UniqueFd parent(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  fsync(parent.get());
+  file_ = UniqueFd(open(path_.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC));
+}
+
+void Journal::Starting(const Result& planned) {
+  Append(fmt::format("{{\"starting\":{}}}\n", ToJson(planned)), true);
+}
+
+void Journal::Finished(const Result& result, bool reported) {
+  // The next Starting syncs it, before anything else touches the machine.
+  Append(FinishedLine(result, reported), false);
+}
+
+void Journal::CutOff() { Append("{\"cut_off\":true}\n", true); }
+
+void Journal::Remove() { unlink(path_.c_str()); }
+
+void Journal::Append(const std::string& line, bool sync) {
+  // A pipe or a socket has nothing to sync.
+  if (!WriteAll(file_.get(), prefix_ + line) ||
+      (sync && fdatasync(file_.get()) != 0 && errno != EINVAL)) {
+    throw InputError(path_, 0, fmt::format("cannot write: {}", std::strerror(errno)));
+  }
+}
+
+}  // namespace pmuvet

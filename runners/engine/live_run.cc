@@ -1,0 +1,66 @@
+#include "runners/engine/live_run.h"
+
+#include "fixtures/machine/probe.h"
+#include "fixtures/perf/event.h"
+
+namespace pmuvet {
+namespace {
+
+Cutoff StartCutoff(const RunOptions& options) {
+  Cutoff::CatchSignals();
+  return Cutoff(std::chrono::seconds(options.timeout_seconds));
+}
+
+Snapshot ProbeAndLabel(const RunOptions& options) {
+  Snapshot machine = ProbeMachine();
+  machine.emulated = options.emulated;
+  if (!options.name.empty()) machine.host = options.name;
+  return machine;
+}
+
+// Intel's driver sets up every CPU's debug store for its first event, and frees it with the last.
+// Without the NMI watchdog that costs up to a second an open on a large machine, unless one event
+// stays open. This one is never enabled, and waits until a child has shown that opening is safe.
+class DebugStoreHold {
+ public:
+  void After(const Result& result) {
+    const bool measured = result.cpu && result.outcome == Outcome::kPass;
+    if (event_ || !measured) return;
+    event_ = perf::Event::Open(perf::Attr::Hardware(PERF_COUNT_HW_INSTRUCTIONS));
+  }
+
+ private:
+  std::optional<perf::ErrnoOr<perf::Event>> event_;
+};
+
+}  // namespace
+
+LiveRun::LiveRun(const RunConfig& config, const RunOptions& options)
+    : cutoff_(StartCutoff(options)),
+      lock_(cutoff_),
+      machine_(ProbeAndLabel(options)),
+      check_(config, machine_, options, {.live = true, .command = {"pmuvet", "run"}}) {}
+
+HostResults LiveRun::Run(const std::vector<Result>& earlier, const Listeners& listeners) {
+  const std::size_t total = check_.Cases().size();
+  std::size_t done = 0;
+  DebugStoreHold debug_store;
+  SessionOptions session{.cutoff = cutoff_, .earlier = earlier};
+  session.before_measuring = [&](const Result& planned) {
+    if (listeners.starting) listeners.starting(planned, done, total);
+    if (listeners.journal != nullptr) listeners.journal->Starting(planned);
+  };
+  session.after_case = [&](const Result& result, bool reported, bool final) {
+    ++done;
+    finished_ = final;
+    if (listeners.journal != nullptr && final) listeners.journal->Finished(result, reported);
+    if (listeners.reported && reported) listeners.reported(result);
+    if (machine_.arch != Arch::kPower) debug_store.After(result);
+  };
+  HostResults host = check_.Run(std::move(session));
+  if (!lock_.may_run()) host.incomplete_because.emplace_back("another run of pmuvet held the PMU");
+  if (listeners.journal != nullptr && !finished_) listeners.journal->CutOff();
+  return host;
+}
+
+}  // namespace pmuvet

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "runners/engine/options.h"
+
+namespace pmuvet {
+
+// Journals store these names.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LibraryOptions, folders, no_builtin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunOptions, library, only, skip, waivers, profile,
+                                                cpus, name, risky, long_run, emulated,
+                                                timeout_seconds)
+
+}  // namespace pmuvet

@@ -1,0 +1,78 @@
+#include "runners/engine/out_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+
+#include "fixtures/support/files.h"
+#include "reports/json.h"
+#include "reports/write.h"
+
+namespace pmuvet {
+namespace {
+
+constexpr const char* kMarkName = "pmuvet";
+constexpr std::string_view kMarkStart = "the run did not start its checks: ";
+
+std::string SetAsideIn(const std::string& folder) { return folder + "/results.json.old"; }
+
+// Nothing if they cannot be read, or are too large to be a mark.
+std::optional<Results> SmallResultsIn(const std::string& folder) {
+  constexpr std::size_t kMostBytes = 1 << 20;
+  const std::string path = folder + "/" + kResultsName;
+  std::error_code unreadable;  // a pipe in its place would never end
+  if (!std::filesystem::is_regular_file(path, unreadable)) return std::nullopt;
+  try {
+    return ResultsFromJson(ReadFile(path, kMostBytes), path);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+// False if they only say why no machine was checked.
+bool ShowAMachine(const Results& results) {
+  return std::ranges::any_of(results.hosts,
+                             [](const HostResults& host) { return !host.machine.cpu.empty(); });
+}
+
+}  // namespace
+
+bool IsMark(const Results& results) {
+  if (results.hosts.size() != 1) return false;
+  const HostResults& host = results.hosts.front();
+  return host.name == kMarkName && host.results.empty() && host.incomplete_because.size() == 1 &&
+         host.incomplete_because.front().starts_with(kMarkStart);
+}
+
+void MarkNotStarted(const std::string& folder, const std::string& why) {
+  if (const std::optional<Results> earlier = SmallResultsIn(folder);
+      !earlier || ShowAMachine(*earlier)) {
+    std::rename((folder + "/" + kResultsName).c_str(), SetAsideIn(folder).c_str());
+  }
+  // Even on a full disk, the earlier verdict must go.
+  for (const char* name : {"/junit.xml", "/report.html"}) unlink((folder + name).c_str());
+  WriteReports({{{.name = kMarkName, .incomplete_because = {std::string(kMarkStart) + why}}}},
+               folder);
+}
+
+int WithOutFolder(const std::string& folder, const std::function<int()>& command) {
+  if (folder.empty()) return command();
+  MarkNotStarted(folder, "it is still waiting, or was killed");
+  try {
+    return command();
+  } catch (const std::exception& error) {
+    const std::optional<Results> saved = SmallResultsIn(folder);
+    if (saved && IsMark(*saved)) MarkNotStarted(folder, error.what());
+    throw;
+  }
+}
+
+void SaveReports(const Results& results, const std::string& folder) {
+  WriteReports(results, folder);
+  if (ShowAMachine(results)) unlink(SetAsideIn(folder).c_str());
+}
+
+}  // namespace pmuvet

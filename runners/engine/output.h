@@ -1,0 +1,26 @@
+#pragma once
+
+#include <exception>
+
+#include "reports/results.h"
+#include "runners/engine/options.h"
+
+namespace pmuvet {
+
+// Prints the summary and writes the report files. Throws InputError if they cannot be written.
+ExitStatus Publish(const Results& results, const OutputOptions& output);
+
+// Stands in the results for an input that cannot be read.
+HostResults UnreadableHost(const std::string& path, const std::exception& error);
+
+// Publish, for results of which so many hosts are such stand-ins.
+ExitStatus PublishReadable(const Results& results, std::size_t unreadable,
+                           const OutputOptions& output);
+
+// Only writes the files.
+ExitStatus Save(const Results& results, const OutputOptions& output);
+
+// To standard error, as text that is safe on a terminal.
+void PrintError(const std::exception& error);
+
+}  // namespace pmuvet

@@ -1,0 +1,236 @@
+#include <gmock/gmock.h>
+
+#include "fixtures/machine/identity.h"
+#include "runners/authoring/register_audit.h"
+#include "runners/tests/test_dumps.h"
+#include "runners/tests/test_workbench.h"
+
+namespace pmuvet {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+const std::string kDumps = kCorpus + "/cpuid/instlatx64/";
+// From the rigs: real kernels on QEMU's POWER model.
+const std::string kPowerCaptures = "suites/power/testdata/";
+
+class Drafting : public testing::Test, public Workbench {
+ protected:
+  // Puts the draft in the lab's folder, and lints it.
+  void Draft(std::vector<std::string> captures) {
+    captures.insert(captures.begin(), "draft");
+    const Ran ran = Command(captures);
+    ASSERT_EQ(ran.status, 0) << ran.err;
+    draft_ = ran.out;
+    Put("new.yaml", draft_);
+    const Ran lint = Lint();
+    EXPECT_EQ(lint.status, 0) << lint.out << draft_;
+  }
+
+  void Review() {
+    const std::string mark = "\nreviewed: false";
+    Put("new.yaml", draft_.replace(draft_.find(mark), mark.size(), "\nreviewed: true"));
+  }
+
+  void ExpectConformsOnceReviewed(const std::string& capture) {
+    flags = {"--no-builtin-expectations"};
+    ASSERT_NO_FATAL_FAILURE(Draft({capture}));
+    EXPECT_EQ(Judge(capture).status, 3);
+    EXPECT_THAT(Failures(), IsEmpty());
+    Review();
+    const Ran ran = Judge(capture);
+    EXPECT_EQ(ran.status, 0) << ran.out;
+  }
+
+  // On the last CPU only, which on a hybrid part is of the last core type.
+  void ExpectFlippedBitFails(const std::string& capture) {
+    Snapshot machine = ReadMachineFile(capture);
+    const Field& field = "pt.psb_periods"_field;
+    Write(machine.cpus.back(), field, *Read(machine.cpus.back(), field) ^ 0x10);
+    EXPECT_EQ(Judge(machine).status, 1);
+    EXPECT_THAT(Failures(), ElementsAre("pt.caps.match_model pt.psb_periods"));
+  }
+
+  std::string draft_;
+};
+
+TEST_F(Drafting, RealPartsConformToTheirDraftsUntilABitFlips) {
+  if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+  for (const char* name : {"GenuineIntel00A06D1_GraniteRapids_03_CPUID.txt",
+                           "GenuineIntel00B06D1_LunarLake_04_CPUID.txt",
+                           "GenuineIntel00C0652_ArrowLakeH_04_CPUID.txt"}) {
+    SCOPED_TRACE(name);
+    ExpectConformsOnceReviewed(kDumps + name);
+    ExpectFlippedBitFails(kDumps + name);
+  }
+}
+
+TEST_F(Drafting, SoDoMadeUpParts) {
+  for (const Snapshot& machine : {NewPart(), PartOfModel("meteor-lake")}) {
+    const std::string capture = Save(machine);
+    ExpectConformsOnceReviewed(capture);
+    ExpectFlippedBitFails(capture);
+  }
+}
+
+TEST_F(Drafting, SoDoPowerCaptures) {
+  for (const char* name : {"power8", "power9", "power10", "power10-powernv", "power11"}) {
+    SCOPED_TRACE(name);
+    const std::string capture = kPowerCaptures + name + ".json";
+    ExpectConformsOnceReviewed(capture);
+    Snapshot machine = ReadMachineFile(capture);
+    std::string& event = *machine.system->pmus.at("cpu").by_path.at("events/branch-misses");
+    event = "event=" + Hex(*ParseNumber(event.substr(event.find('=') + 1)) ^ 2);
+    EXPECT_EQ(Judge(machine).status, 1);
+    EXPECT_THAT(Failures(), ElementsAre("power.sysfs.events power.events.branch_misses"));
+  }
+}
+
+TEST_F(Drafting, AFallbackDriverIsAFindingAndNoWitness) {
+  flags = {"--no-builtin-expectations"};
+  const std::string capture = kPowerCaptures + "power11-linux-6.1.json";
+  const auto one_finding = ElementsAre("power.driver.matches_model power.pmu_name");
+  Judge(capture);
+  EXPECT_THAT(Failures(), one_finding);
+  Draft({capture});
+  EXPECT_THAT(draft_, AllOf(HasSubstr("extends: power10\n"), Not(HasSubstr("power5"))));
+  Judge(capture);
+  EXPECT_THAT(Failures(), one_finding);
+  Judge(kPowerCaptures + "power11.json");
+  EXPECT_THAT(Failures(), IsEmpty());
+}
+
+TEST_F(Drafting, NoRealDumpFailsItsOwnDraft) {
+  if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+  flags = {"--no-builtin-expectations"};
+  int drafted = 0;
+  for (const std::string& dump : CorpusDumps("instlatx64")) {
+    const Cpu first = ReadMachineFile(dump).cpus.front();
+    if (IsSet(first, "cpu.hypervisor"_field) || Identify(first).vendor != "GenuineIntel") continue;
+    SCOPED_TRACE(dump);
+    Draft({dump});
+    Judge(dump);
+    EXPECT_THAT(Failures(), IsEmpty()) << draft_;
+    ++drafted;
+  }
+  EXPECT_EQ(drafted, 146);
+}
+
+TEST_F(Drafting, StatesOnlyWhatDiffersFromTheNearestMicroarchitecture) {
+  Draft({Save(NewPart())});
+  EXPECT_THAT(draft_, AllOf(HasSubstr("extends: redwood-cove\n"),
+                            HasSubstr("num_address_ranges: 4 # redwood-cove has 2\n"),
+                            Not(HasSubstr("mtc_periods")), Not(HasSubstr("lbr:"))));
+}
+
+// Whatever one bit does to a part, its draft accepts the part exactly if it breaks no rule.
+TEST_F(Drafting, ABrokenInvariantIsNeverExpected) {
+  const Snapshot healthy = NewPart();
+  int broken = 0;
+  int sound = 0;
+  for (const Field& field : kFields) {
+    const auto value = Read(healthy.cpus.front(), field);
+    if (!value.known()) continue;
+    SCOPED_TRACE(field.name);
+    const Snapshot machine = With(healthy, field, *value ^ 1);
+    const std::string capture = Save(machine);
+    Draft({capture});
+    Review();
+    const Ran ran = Judge(capture);
+    if (AuditRegisters(machine).empty()) {
+      EXPECT_THAT(Failures(), IsEmpty()) << draft_;
+      ++sound;
+    } else {
+      EXPECT_EQ(ran.status, 1) << draft_;
+      EXPECT_THAT(draft_, HasSubstr(" breaks "));
+      Judge(healthy);
+      EXPECT_THAT(Failures(), IsEmpty()) << draft_;
+      ++broken;
+    }
+  }
+  EXPECT_GT(broken, 5);
+  EXPECT_GT(sound, 20);
+}
+
+TEST_F(Drafting, FieldsThatVaryTogetherBecomeWholeSets) {
+  const Snapshot early = With(NewPart(), "pt.cycle_thresholds"_field, 0x1fff);
+  const Snapshot late = With(NewPart(), "pt.psb_periods"_field, 0x1f);
+  Draft({Save(early), Save(late)});
+  Review();
+  EXPECT_EQ(Judge(early).status, 0);
+  EXPECT_EQ(Judge(late).status, 0);
+  EXPECT_EQ(Judge(With(early, "pt.psb_periods"_field, 0x1f)).status, 1);
+}
+
+TEST_F(Drafting, AGuestCountsOnlyWhereThereIsNothingBetter) {
+  const std::string guest =
+      Save(With(With(NewPart(), "cpu.hypervisor"_field, 1), "pt.present"_field, 0));
+  Draft({guest, Save(NewPart())});
+  EXPECT_THAT(draft_, AllOf(HasSubstr("was left out"), Not(HasSubstr("present:"))));
+  Draft({guest});
+  EXPECT_THAT(draft_, AllOf(HasSubstr("is a guest"), HasSubstr("evidence: provisional")));
+}
+
+TEST_F(Drafting, CapturesOfSeveralModelsAreNoted) {
+  const Ran ran = Command({"draft", Save(NewPart()), Save(PartOfModel("granite-rapids"))});
+  EXPECT_THAT(ran.err, HasSubstr("the captures are of several models"));
+}
+
+TEST_F(Drafting, NamesStayText) {
+  Snapshot machine = NewPart();
+  machine.host = "x\nreviewed: true\n\x1b[2J' #";
+  Snapshot other = With(machine, "pt.cycle_thresholds"_field, 0x1fff);
+  Draft({Save(machine), Save(other), "--name", "a: 'b' # {c}"});
+  EXPECT_EQ(draft_.find('\x1b'), std::string::npos);
+  EXPECT_EQ(Judge(machine).status, 3);
+  EXPECT_EQ(Host().machine.model, "a: 'b' # {c}");
+}
+
+TEST_F(Drafting, RefusesWhatItCannotDescribe) {
+  const auto refusal = [&](const std::vector<std::string>& words) {
+    const Ran ran = Command(words);
+    EXPECT_EQ(ran.status, 2);
+    EXPECT_EQ(ran.out, "");
+    return ran.err;
+  };
+  EXPECT_THAT(refusal({"draft", Save(With(NewPart(), "perfmon.version"_field, 0))}),
+              HasSubstr("shows no PMU"));
+  EXPECT_THAT(refusal({"draft", Save(NewPart()), kPowerCaptures + "power10.json"}),
+              HasSubstr("another family"));
+  EXPECT_THAT(refusal({"draft", Put("empty.txt", "")}), HasSubstr("empty.txt"));
+}
+
+TEST_F(Drafting, EveryReportNamesAnUnreviewedFile) {
+  const std::string healthy = Save(NewPart());
+  Draft({healthy});
+  const auto names_it = HasSubstr("new.yaml is an unreviewed draft");
+  for (const std::string& capture : {healthy, Save(With(NewPart(), "pt.ptwrite"_field, 0))}) {
+    EXPECT_THAT(Judge(capture).out, names_it);
+    for (const char* report : {"results.json", "junit.xml", "report.html"}) {
+      EXPECT_THAT(Report(report), names_it) << report;
+    }
+    for (const char* format : {"ktap", "tap", "lava", "tmt"}) {
+      EXPECT_THAT(Command({"judge", capture, "--expectations", lab(), "--format", format}).out,
+                  names_it);
+    }
+  }
+  EXPECT_THAT(Command({"show", healthy, "--expectations", lab()}).out, names_it);
+}
+
+TEST_F(Drafting, AnUnknownModelIsToldItsNearestModelAndTheNextCommand) {
+  const std::string capture = Save(NewPart());
+  const Ran ran = Judge(capture);
+  EXPECT_EQ(ran.status, 3);
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("the nearest model is Granite Rapids"),
+                             HasSubstr("pmuvet draft " + capture + " > ")));
+  EXPECT_EQ(Judge(With(NewPart(), "pt.mtc_periods"_field, 0)).status, 1);
+  EXPECT_THAT(Failures(), Contains("pt.mtc.has_periods pt.mtc_periods"));
+}
+
+}  // namespace
+}  // namespace pmuvet

@@ -1,0 +1,106 @@
+// libFuzzer's way into each parser. $PMUVET_FUZZ names one: see ./dev fuzz.
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "expectations/loader/definitions.h"
+#include "expectations/loader/library.h"
+#include "expectations/loader/waivers.h"
+#include "fixtures/machine/read.h"
+#include "fixtures/machine/snapshot_json.h"
+#include "fixtures/perf/record_parser.h"
+#include "fixtures/support/files.h"
+#include "fixtures/support/unique_fd.h"
+#include "reports/diff.h"
+#include "reports/html.h"
+#include "reports/json.h"
+#include "reports/junit.h"
+#include "runners/engine/host_check.h"
+#include "runners/engine/journal.h"
+
+namespace pmuvet {
+namespace {
+
+// Whatever a reader accepts must survive being saved, and being judged.
+void FuzzMachine(std::string_view bytes) {
+  static const RunConfig kStandard({}, false);
+  const Snapshot machine = ReadMachineText(std::string(bytes), "input");
+  try {
+    ReadMachineText(SnapshotToJson(machine), "saved");
+  } catch (const InputError&) {
+    std::abort();
+  }
+  HostCheck(kStandard, machine, {}, {.host = &machine}).Run();
+}
+
+void FuzzSavedResults(std::string_view bytes) {
+  const Results results = bytes.find("\"boot_id\"") == std::string_view::npos
+                              ? ResultsFromJson(bytes, "input")
+                              : Results{{ReadSentJournal(bytes, "input").host}};
+  ToJunit(results);
+  ToHtml(results);
+  try {
+    DiffResults(results, ResultsFromJson(ToJson(results), "saved"));
+  } catch (const InputError&) {
+    std::abort();
+  }
+}
+
+void FuzzExpectations(std::string_view bytes) {
+  Problems problems;
+  YamlFile file("input", bytes, problems);
+  const YamlNode* root = file.Root(1);
+  if (root == nullptr) return;
+  if (root->Find("waivers") != nullptr) {
+    ReadWaivers(file);
+    return;
+  }
+  ReadDefinitions(file, *root);
+  if (!problems.empty()) return;
+  // Inheritance needs the built-in files too, which are too slow to load for every input.
+  const UniqueFd copy(memfd_create("input", 0));
+  WriteAll(copy.get(), bytes);
+  Library::Load(true, {{"/proc/self/fd/" + std::to_string(copy.get())}}, problems);
+}
+
+// The first bytes say how the event was opened, and the rest is its ring.
+void FuzzRecords(std::string_view bytes) {
+  struct Layout {
+    std::uint32_t sample_type, branch_sample_type;
+    std::uint16_t regs_user, regs_intr;
+    std::uint8_t read_format, sample_id_all;
+  } layout{};
+  if (bytes.size() < sizeof layout) return;
+  std::memcpy(&layout, bytes.data(), sizeof layout);
+  bytes.remove_prefix(sizeof layout);
+  perf_event_attr attr{};
+  attr.sample_type = layout.sample_type;
+  attr.branch_sample_type = layout.branch_sample_type;
+  attr.sample_regs_user = layout.regs_user;
+  attr.sample_regs_intr = layout.regs_intr;
+  attr.read_format = layout.read_format;
+  attr.sample_id_all = layout.sample_id_all & 1;
+  perf::Records records;
+  perf::RecordParser(attr).Parse(
+      {reinterpret_cast<perf::ByteView::pointer>(bytes.data()), bytes.size()}, records);
+}
+
+}  // namespace
+}  // namespace pmuvet
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const auto kParser = std::map<std::string, void (*)(std::string_view)>{
+      {"dump", pmuvet::FuzzMachine},
+      {"snapshot", pmuvet::FuzzMachine},
+      {"results", pmuvet::FuzzSavedResults},
+      {"expectations", pmuvet::FuzzExpectations},
+      {"records",
+       pmuvet::FuzzRecords}}.at(std::getenv("PMUVET_FUZZ"));
+  try {
+    kParser({data, size});
+  } catch (const pmuvet::InputError&) {
+    return 0;  // a refusal is an answer
+  }
+  return 0;
+}

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# fuzz.sh SECONDS PARSER...: fuzzes each from the project's own samples. Run by ./dev fuzz.
+set -euo pipefail
+shopt -s nullglob
+seconds=$1
+shift
+
+seeds() {
+  case $1 in
+    dump) printf '%s\0' runners/tests/fuzz/seeds/*.txt ;;
+    snapshot) printf '%s\0' fixtures/machine/testdata/*.json suites/*/testdata/*.json ;;
+    results) printf '%s\0' reports/testdata/*.json runners/testdata/*/journal.jsonl ;;
+    expectations) find expectations fixtures/rig/waivers -name '*.yaml' -print0 ;;
+    records) ;;
+    *) echo "fuzz: there is no parser named '$1'" >&2 && return 2 ;;
+  esac
+}
+
+for parser; do
+  folder=build/fuzz/$parser
+  mkdir -p "$folder/corpus"
+  seeds "$parser" | xargs -0 --no-run-if-empty cp --backup=numbered -t "$folder/corpus"
+  echo "fuzz: $parser for $seconds s; its log is $folder/log"
+  PMUVET_FUZZ=$parser build/sanitize/fuzz -max_total_time="$seconds" -timeout=60 -max_len=32768 \
+    -artifact_prefix="$folder/" "$folder/corpus" 2>"$folder/log" || {
+    tail -n 60 "$folder/log"
+    exit 1
+  }
+  grep -a DONE "$folder/log"
+done
