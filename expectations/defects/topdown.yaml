@@ -8,7 +8,5 @@ defects:
       intel_pmu_hw_config refuses that bit below perfmon version 3, and KVM offers version 2.
     matches:
       check: topdown.events.usable
-      what:
-        - perf_event_open for topdown-recovery-bubbles
-        - perf_event_open for topdown-total-slots
-      observed: EINVAL
+      code: refused
+      fields: {request: [topdown-recovery-bubbles, topdown-total-slots], errno: EINVAL}

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/invariants.h"
 #include "suites/common/limits.h"
 #include "suites/common/needs.h"
+#include "suites/topdown/breakdown.h"
 
 namespace pmuvet {
 namespace {
@@ -17,10 +19,7 @@ constexpr std::uint64_t kSlotsCounter = 1 << 3;
 constexpr std::uint64_t kSlotsUmask = 0x4;
 constexpr std::uint64_t kFirstMetricUmask = 0x80;
 
-// In the order of their bytes in PERF_METRICS: four of level 1, then four of level 2.
-constexpr const char* kMetrics[] = {
-    "topdown-retiring",  "topdown-bad-spec",      "topdown-fe-bound",  "topdown-be-bound",
-    "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound"};
+constexpr const auto* kMetrics = topdown::kMetricNames.data();
 constexpr const char* kSlotEvents[] = {"topdown-total-slots", "topdown-slots-issued",
                                        "topdown-slots-retired", "topdown-fetch-bubbles"};
 
@@ -38,18 +37,6 @@ std::vector<std::string> WantedEvents(const Context& check) {
                             : check.core_pmu().Read("events/topdown-total-slots").known();
   if (by_slots) return {std::begin(kSlotEvents), std::end(kSlotEvents)};
   return {kMetrics, kMetrics + 4};
-}
-
-// "event=0x00,umask=0x4" is 0x0400. Kernels differ in how many digits they print.
-std::string Encoding(const std::string& text) {
-  std::uint64_t config = 0;
-  for (const std::string_view term : Split(Trim(text), ',')) {
-    const auto sides = Split(term, '=');
-    const auto value = sides.size() == 2 ? ParseNumber(sides[1]) : std::nullopt;
-    if (!value || (sides[0] != "event" && sides[0] != "umask")) return text;
-    config |= *value << (sides[0] == "umask" ? 8 : 0);
-  }
-  return Hex(config);
 }
 
 PMUVET_CHECK(.id = "topdown.caps.match_model",
@@ -136,7 +123,7 @@ PMUVET_CHECK(.id = "topdown.driver.bound",
   });
   // The other checks can do without level 2.
   const auto is_of_level_two = [](const std::string& name) {
-    return std::find(kMetrics + 4, std::end(kMetrics), name) != std::end(kMetrics);
+    return std::find(kMetrics + 4, kMetrics + 8, name) != kMetrics + 8;
   };
   if (!std::ranges::all_of(missing, is_of_level_two)) check.ReportUnusable();
   check.Expect(missing.empty(), NotDriven(check, Feature::kTopdown,
@@ -155,11 +142,13 @@ PMUVET_CHECK(.id = "topdown.sysfs.encodings",
   const auto expect = [&](const std::string& name, const std::string& wanted) {
     const Probed<std::string> file = check.core_pmu().Read("events/" + name);
     if (file.absent()) return;
-    check.ExpectEq("events/" + name, wanted, Encoding(Known(file)), Layer::kKernel);
+    const std::optional<std::uint64_t> config = perf::SysfsPmu(check.core_pmu()).EventConfig(name);
+    EXPECT_THAT(config ? Hex(*config) : Known(file), Is(wanted))
+        << As{"encoding", "events/" + name, "", Layer::kKernel};
   };
   expect("slots", Hex(kSlotsUmask << 8));
   const Expected* level = check.Find("topdown.level");
-  for (std::uint64_t byte = 0; byte < std::size(kMetrics); ++byte) {
+  for (std::uint64_t byte = 0; byte < topdown::kMetricNames.size(); ++byte) {
     const bool exists = level == nullptr || byte < 4 * level->number();
     expect(kMetrics[byte], exists ? Hex((kFirstMetricUmask + byte) << 8) : "no such file");
   }

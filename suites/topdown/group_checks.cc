@@ -2,13 +2,11 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/perf/recorder.h"
+#include "fixtures/measure/requests.h"
+#include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
-#include "suites/topdown/meter.h"
-#include "suites/topdown/oracles.h"
+#include "suites/topdown/breakdown.h"
 
 namespace pmuvet::topdown {
 namespace {
@@ -16,45 +14,43 @@ namespace {
 constexpr const char* kConfigSource = "Linux arch/x86/events/intel/core.c:intel_pmu_hw_config";
 constexpr std::uint64_t kAnyThread = 1 << 21;
 
+std::vector<std::string> ListedTopdownEvents(const Context& check) {
+  std::vector<std::string> names = check.core_pmu().List("events");
+  std::erase_if(names, [](const std::string& name) {
+    return name != "slots" && (!name.starts_with("topdown-") || name.find('.') != name.npos);
+  });
+  return names;
+}
+
 PMUVET_CHECK(.id = "topdown.events.own_to_core",
              .rule = "A core without PERF_METRICS is offered none of the events that read it.",
              .source = "Linux arch/x86/events/intel/core.c:hybrid_td_is_visible",
              .remedy = "Do not count these events here. Use a kernel that knows this core type.",
              .needs = {needs::System(), needs::Topdown()}, .after = {"topdown.driver.bound"},
-             .caught = {UnitTest("OwnEvents.LeaveOutThoseOfPerfMetrics")}) {
+             .caught = {UnitTest("TopdownStatic.AnECoreListsSlots")}) {
   if (HasMetrics(check)) Skip("this core has PERF_METRICS");
-  check.Report(JudgeOwnEvents(ListedTopdownEvents(check.core_pmu())));
+  // Event code 0 is Linux's mark for fixed counter 3 and the bytes of PERF_METRICS.
+  std::vector<std::string> foreign = ListedTopdownEvents(check);
+  std::erase_if(foreign,
+                [&](const auto& name) { return (NamedEvent(check, name).raw.config & 0xff) != 0; });
+  EXPECT_THAT(foreign, IsEmpty()) << As{
+      "foreign_events", "events that need PERF_METRICS",
+      "this core lacks that register, and reading it can lock the machine", Layer::kKernel};
 }
 
 void RunEveryWorkload() {
-  for (const Metric metric : {kRetiring, kBadSpeculation, kFrontend, kBackend, kHeavyOperations}) {
-    WorkloadFor(metric).Run();
-  }
+  using enum pipeline::Kind;
+  for (const auto kind : {kAdditions, kRandomBranches, kJumps, kPointerChase, kExchanges})
+    Of(kind)();
 }
 
-NamedCounts CountMetrics(const Context& check) {
-  const perf::Reading reading =
-      RequireUndisturbed(perf::Count(OpenMetricsGroup(check), RunEveryWorkload)).reading;
-  NamedCounts counts = {{"slots", reading.count()}};
-  for (std::size_t i = 0; i < BreakdownOf("", reading, 0).metrics.size(); ++i) {
-    counts.emplace_back(kMetricNames.at(i), reading.count(i + 1));
+std::uint64_t CountPlainEvent(Context& check, const std::string& name) {
+  perf::Attr attr = NamedEvent(check, name);
+  if ((attr.raw.config & kAnyThread) != 0 && perf::OpenError(attr) == EACCES) {
+    check.Record("any_thread", "left out: it needs the right to measure a whole CPU");
+    attr.raw.config &= ~kAnyThread;
   }
-  return counts;
-}
-
-NamedCounts CountPlainEvents(Context& check) {
-  NamedCounts counts;
-  for (const ListedEvent& event : ListedTopdownEvents(check.core_pmu())) {
-    perf::Attr attr = RawEvent(check, event.config).Pinned();
-    if ((event.config & kAnyThread) != 0 && perf::OpenError(attr) == EACCES) {
-      check.Record("any_thread", "left out: it needs the right to measure a whole CPU");
-      attr.raw.config &= ~kAnyThread;
-    }
-    const perf::Group group = OpenOrFail(perf::Group::Open({attr}), event.name);
-    counts.emplace_back(event.name,
-                        RequireUndisturbed(perf::Count(group, RunEveryWorkload)).reading.count());
-  }
-  return counts;
+  return Count(check, {attr}, RunEveryWorkload, {name}).reading.count();
 }
 
 PMUVET_CHECK(.id = "topdown.events.usable",
@@ -67,13 +63,28 @@ PMUVET_CHECK(.id = "topdown.events.usable",
              .after = {"topdown.events.own_to_core", "topdown.sysfs.encodings",
                        "perfmon.cycles.ratios"},
              .unit = "topdown", .caught = {RigFault("slots-read-zero")}) {
+  std::size_t events = 0;
+  std::vector<std::string> dead;
+  const auto note = [&](const std::string& name, std::uint64_t count) {
+    check.Record(name, count);
+    ++events;
+    if (count == 0) dead.push_back(name);
+  };
   RunEveryWorkload();
-  const NamedCounts counts = HasMetrics(check) ? CountMetrics(check) : CountPlainEvents(check);
-  for (const auto& [name, count] : counts) check.Record(name, count);
-  if (std::ranges::all_of(counts, [](const auto& count) { return count.second == 0; })) {
-    check.ReportUnusable();
+  if (HasMetrics(check)) {
+    const perf::Reading counts = Count(check, OpenMetricsGroup(check), RunEveryWorkload).reading;
+    note("slots", counts.count());
+    for (std::size_t i = 1; i < SlotsAndMetrics(check).size(); ++i)
+      note(kMetricNames.at(i - 1), counts.count(i));
+  } else {
+    for (const std::string& name : ListedTopdownEvents(check))
+      note(name, CountPlainEvent(check, name));
   }
-  check.Report(JudgeAllCount(counts));
+  if (dead.size() == events) check.ReportUnusable();
+  if (!dead.empty() && dead.front() == "slots") dead.resize(1);  // the metrics are shares of it
+  EXPECT_THAT(dead.empty(), IsTrue("more than 0", "0"))
+      << As{"reads_zero", Join(dead, ", "),
+            "the event opens and is scheduled, but reads zero on work that raises it"};
 }
 
 perf::Attr With(perf::Attr attr, __u64 perf_event_attr::*field, std::uint64_t bits) {
@@ -81,79 +92,80 @@ perf::Attr With(perf::Attr attr, __u64 perf_event_attr::*field, std::uint64_t bi
   return attr;
 }
 
-std::vector<GroupAnswer> AskForGroups(const Context& check) {
-  const perf::Attr slots = NamedEvent(check, "slots");
-  const perf::Attr metric = NamedEvent(check, kMetricNames[kRetiring]);
-  const perf::Attr other = NamedEvent(check, kMetricNames[kBackend]);
-  const perf::Attr cycles = HardwareEvent(check, PERF_COUNT_HW_CPU_CYCLES);
-  const auto sampled = [](perf::Attr attr) { return attr.Sample(1'000'003); };
-  std::vector<GroupAnswer> answers;
-  const auto ask = [&](std::string request, int expected, const std::vector<perf::Attr>& attrs) {
-    answers.push_back({std::move(request), expected, perf::Group::Open(attrs).error()});
-  };
-
-  ask("slots alone", 0, {slots});
-  ask("sampled slots", 0, {sampled(slots)});
-  ask("slots under cycles", 0, {cycles, slots});
-  ask("some metrics, out of order and with cycles between", 0, {slots, other, cycles, metric});
-  const perf::Group first = OpenOrFail(perf::Group::Open({slots, metric}), "slots and a metric");
-  ask("a second topdown group", 0, {slots, metric});
-
-  ask("a metric alone", EINVAL, {metric});
-  ask("a metric under cycles", EINVAL, {cycles, metric});
-  ask("a metric under cycles, beside slots", EINVAL, {cycles, slots, metric});
-  ask("a sampled metric", EINVAL, {slots, sampled(metric)});
-  ask("a metric under sampled slots", EINVAL, {sampled(slots), metric});
-  ask("one metric twice", EINVAL, {slots, metric, metric});
-  ask("slots twice", EINVAL, {slots, slots});
-
-  constexpr std::pair<const char*, int> kFlags[] = {{"edge", 18},    {"pc", 19},    {"any", 21},
-                                                    {"inv", 23},     {"cmask", 24}, {"in_tx", 32},
-                                                    {"in_tx_cp", 33}};
-  const auto refuse_both = [&](const std::string& what, auto field, std::uint64_t bits) {
-    ask("slots with " + what, EINVAL, {With(slots, field, bits)});
-    ask("a metric with " + what, EINVAL, {slots, With(metric, field, bits)});
-  };
-  for (const auto& [flag, bit] : kFlags) refuse_both(flag, &perf_event_attr::config, 1ULL << bit);
-  refuse_both("config1 = 2", &perf_event_attr::config1, 2);
-  refuse_both("config2 = 1", &perf_event_attr::config2, 1);
-  ask("a metric with config1 = 1", EINVAL, {slots, With(metric, &perf_event_attr::config1, 1)});
-  // Without the format, kernels differ: later ones accept the bit on any core.
-  if (check.core_pmu().Read("format/metrics_clear").known()) {
-    ask("slots with metrics_clear", 0, {With(slots, &perf_event_attr::config1, 1), metric});
-  }
-  return answers;
-}
-
 PMUVET_CHECK(.id = "topdown.group.rules",
              .rule =
                  "Metrics open only under a counting slots leader, once each and with no "
                  "modifiers; anything else gives EINVAL.",
              .source = kConfigSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
-             .needs = {needs::TopdownMetrics()}, .after = {"topdown.sysfs.encodings"}) {
-  const std::vector<GroupAnswer> answers = AskForGroups(check);
-  check.Record("requests", answers.size());
-  check.Report(JudgeGroupAnswers(answers));
+             .needs = {needs::TopdownMetrics()}, .after = {"topdown.sysfs.encodings"},
+             .caught = {KernelFault("accepts-invalid-events")}) {
+  const perf::Attr slots = NamedEvent(check, "slots");
+  const perf::Attr metric = NamedEvent(check, kMetricNames[kRetiring]);
+  const perf::Attr other = NamedEvent(check, kMetricNames[kBackend]);
+  const perf::Attr cycles = HardwareEvent(check, PERF_COUNT_HW_CPU_CYCLES);
+  const auto sampled = [](perf::Attr attr) { return attr.Sample(1'000'003); };
+  const perf::Group first = OpenOrFail(perf::Group::Open({slots, metric}), "slots and a metric");
+  Requests requests = {
+      {"slots alone", Opening({slots}), 0},
+      {"sampled slots", Opening({sampled(slots)}), 0},
+      {"slots under cycles", Opening({cycles, slots}), 0},
+      {"some metrics, out of order and with cycles between",
+       Opening({slots, other, cycles, metric}), 0},
+      {"a second topdown group", Opening({slots, metric}), 0},
+      {"a metric alone", Opening({metric}), EINVAL},
+      {"a metric under cycles", Opening({cycles, metric}), EINVAL},
+      {"a metric under cycles, beside slots", Opening({cycles, slots, metric}), EINVAL},
+      {"a sampled metric", Opening({slots, sampled(metric)}), EINVAL},
+      {"a metric under sampled slots", Opening({sampled(slots), metric}), EINVAL},
+      {"one metric twice", Opening({slots, metric, metric}), EINVAL},
+      {"slots twice", Opening({slots, slots}), EINVAL},
+      {"a metric with config1 = 1", Opening({slots, With(metric, &perf_event_attr::config1, 1)}),
+       EINVAL}};
+  const auto refuse_both = [&](const std::string& what, auto field, std::uint64_t bits) {
+    requests.push_back({"slots with " + what, Opening({With(slots, field, bits)}), EINVAL});
+    requests.push_back(
+        {"a metric with " + what, Opening({slots, With(metric, field, bits)}), EINVAL});
+  };
+  for (const auto& [flag, bit] : {std::pair{"edge", 18},
+                                  {"pc", 19},
+                                  {"any", 21},
+                                  {"inv", 23},
+                                  {"cmask", 24},
+                                  {"in_tx", 32},
+                                  {"in_tx_cp", 33}}) {
+    refuse_both(flag, &perf_event_attr::config, 1ULL << bit);
+  }
+  refuse_both("config1 = 2", &perf_event_attr::config1, 2);
+  refuse_both("config2 = 1", &perf_event_attr::config2, 1);
+  // Without the format, kernels differ: later ones accept the bit on any core.
+  if (check.core_pmu().Read("format/metrics_clear").known()) {
+    requests.push_back({"slots with metrics_clear",
+                        Opening({With(slots, &perf_event_attr::config1, 1), metric}), 0});
+  }
+  ExpectErrnos(check, requests);
 }
 
 PMUVET_CHECK(.id = "topdown.group.leader_closed",
              .rule = "A metric whose slots leader is closed gives no more values.",
              .source = "Linux kernel/events/core.c:perf_group_detach", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.sysfs.encodings"}) {
+             .after = {"topdown.sysfs.encodings"},
+             .caught = {KernelFault("orphaned-metric-reads")}) {
   std::optional leader = OpenOrFail(perf::Event::Open(NamedEvent(check, "slots")), "slots");
   perf::Attr attr = NamedEvent(check, kMetricNames[kRetiring]);
   attr.raw.disabled = 0;
   const perf::Event metric = OpenOrFail(perf::Event::Open(attr, {}, &*leader), "a metric");
   leader->Enable();
-  const bool readable = metric.TryRead().has_value();
+  ASSERT_THAT(metric.TryRead().has_value(), IsTrue("a value", "0 bytes"))
+      << As{"read_under_leader", "read() of a metric under its leader", "", Layer::kKernel};
   leader.reset();
-  check.Report(JudgeOrphan(readable, metric.TryRead().has_value()));
+  EXPECT_THAT(metric.TryRead().has_value(), IsFalse("0 bytes", "a value"))
+      << As{"read_without_leader", "read() of a metric whose leader is closed",
+            "without slots, the value means nothing", Layer::kKernel};
 }
 
 perf::Reading CrowdOut(const Context& check) {
-  const perf::Group holder =
-      OpenOrFail(perf::Group::Open({NamedEvent(check, "slots").Pinned()}), "slots");
+  const perf::Group holder = OpenGroup({NamedEvent(check, "slots")}, {"slots"});
   const perf::Group loser = OpenOrFail(perf::Group::Open(SlotsAndMetrics(check)), "the metrics");
   holder.Enable();
   // A driver that leaks each failed group's metrics has room for eight.
@@ -172,19 +184,23 @@ PMUVET_CHECK(.id = "topdown.group.recovers",
              .remedy =
                  "Use a kernel with commit 3dbde6957563. Until a reboot, this CPU has no metrics.",
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
-             .after = {"topdown.level1.sums_to_slots"}) {
-  const perf::Reading crowded_out = CrowdOut(check);
+             .after = {"topdown.level1.sums_to_slots"},
+             .caught = {KernelFault("failed-group-keeps-its-metrics")}) {
+  ASSERT_THAT(CrowdOut(check).time_running, Is(0).In("ns"))
+      << As{"second_slots_ran", "time on the PMU of a second slots event",
+            "a pinned event held the only slots counter", Layer::kKernel};
   const perf::Group group = OpenMetricsGroup(check);
-  const Workload workload = Multiplications();
+  const pipeline::Workload workload = pipeline::Multiplications();
   const std::uint64_t earlier = perf::ContextSwitches();
   group.Enable();
-  workload.Run();
+  workload();
   const std::optional<perf::Reading> reading = group.leader().TryRead();
   const std::uint64_t switches = perf::ContextSwitches() - earlier;
-  check.Report(JudgeRecovery(crowded_out, reading.has_value()));
-  if (!reading) return;
-  check.Report(JudgeLevelOneSum({BreakdownOf(workload.name, *reading, switches)},
-                                check.tolerance("topdown.sum_error")));
+  ASSERT_THAT(reading.has_value(), IsTrue("on the PMU", "never scheduled"))
+      << As{"never_scheduled", "a topdown group after one that could not be scheduled",
+            "the driver still counts the failed group's metrics as running", Layer::kKernel};
+  ExpectLevelOneFillsSlots({BreakdownOf(workload.name, *reading, switches)},
+                           check.tolerance("topdown.sum_error"));
 }
 
 }  // namespace

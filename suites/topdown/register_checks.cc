@@ -3,39 +3,43 @@
 
 #include <chrono>
 
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/perf/recorder.h"
 #include "fixtures/perf/user_page.h"
 #include "suites/common/needs.h"
-#include "suites/topdown/meter.h"
-#include "suites/topdown/oracles.h"
+#include "suites/topdown/breakdown.h"
 #include "suites/topdown/partner.h"
 
 namespace pmuvet::topdown {
 namespace {
+
+using pipeline::Multiplications;
 
 constexpr const char* kRemedy =
     "Trust only system-wide topdown counts that are read once. In a guest, check that the "
     "hypervisor passes on writes to PERF_METRICS and fixed counter 3.";
 
 // The retiring slots of the additions are known, so they show slots that were lost or are foreign.
-Findings JudgeAdditions(const Context& check, const Breakdown& run, const std::string& cause) {
-  return JudgeRetiringAndSum(run, cause, check.tolerance("topdown.retiring_error"),
-                             check.tolerance("topdown.sum_error"));
+// A late context switch can leave little wrong with them, while the driver keeps all that another
+// metric gained: the sum shows that.
+void ExpectOnlyAdditions(Context& check, const std::vector<Breakdown>& runs,
+                         const std::string& cause) {
+  const auto miss = [](const Breakdown& run) {
+    return run.metrics[kRetiring] / run.instructions - 1;
+  };
+  ExpectOneSlotAnInstruction(check, Furthest(runs, miss), cause);
+  ExpectLevelOneFillsSlots(runs, check.tolerance("topdown.sum_error"), cause);
+  check.MergeFindings();
 }
 
-Breakdown AdditionsAround(const Context& check, const std::string& what,
-                          const std::function<void()>& pause) {
+Breakdown AdditionsAround(Context& check, const std::string& what, const Work& pause) {
   constexpr std::uint64_t kPauses = 10;
-  const Workload additions = WorkloadFor(kRetiring);
-  const perf::Recording recording = RequireUndisturbed(perf::Count(OpenMetricsGroup(check), [&] {
+  const pipeline::Workload additions = Of(pipeline::kAdditions);
+  const perf::Recording run = Count(check, OpenMetricsGroup(check), [&] {
     for (std::uint64_t i = 0; i < kPauses; ++i) {
       additions.loop(additions.passes / kPauses);
       pause();
     }
-  }));
-  return BreakdownOf("additions between " + what, recording.reading, recording.context_switches);
+  });
+  return BreakdownOf("additions between " + what, run.reading, run.context_switches);
 }
 
 PMUVET_CHECK(.id = "topdown.switch.keeps_counts",
@@ -56,10 +60,9 @@ PMUVET_CHECK(.id = "topdown.switch.keeps_counts",
       check, "sleeps", [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); });
   check.Record("slots_per_instruction_beside", beside.metrics[kRetiring] / beside.instructions);
   check.Record("slots_per_instruction_alone", alone.metrics[kRetiring] / alone.instructions);
-
   const std::string cause = "slots and metrics are not restored after a context switch";
-  const Findings findings = JudgeAdditions(check, beside, cause);
-  check.Report(findings.empty() ? JudgeAdditions(check, alone, cause) : findings);
+  ExpectOnlyAdditions(check, {beside}, cause);
+  if (!check.failed()) ExpectOnlyAdditions(check, {alone}, cause);
 }
 
 PMUVET_CHECK(.id = "topdown.read.starts_afresh",
@@ -73,44 +76,18 @@ PMUVET_CHECK(.id = "topdown.read.starts_afresh",
   constexpr int kRounds = 3;
   const perf::Group group = OpenMetricsGroup(check);
   group.Enable();
-  Findings findings;
+  std::vector<Breakdown> runs;
   for (int round = 0; round < kRounds; ++round) {
-    Multiplications().Run();
+    Multiplications()();
     const std::uint64_t earlier = perf::ContextSwitches();
     const perf::Reading before = group.Read();
-    WorkloadFor(kRetiring).Run();
+    Of(pipeline::kAdditions)();
     const perf::Reading after = group.Read();
-    const Breakdown run =
-        BreakdownOf("additions after a read()", after, perf::ContextSwitches() - earlier, before);
-    check.Record("slots_per_instruction", run.metrics[kRetiring] / run.instructions);
-    Findings missed = JudgeAdditions(check, run, "the registers are not cleared by a read");
-    if (missed.empty()) continue;
-    findings = std::move(missed);
-    if (!findings.front().unconfirmed) break;
+    runs.push_back(
+        BreakdownOf("additions after a read()", after, perf::ContextSwitches() - earlier, before));
   }
-  check.Report(findings);
-}
-
-// Nothing if the thread was switched out, which zeroes the registers.
-std::optional<DirectReads> ReadDirectly(const perf::Group& group,
-                                        const std::vector<perf::Ring>& pages,
-                                        std::uint64_t passes) {
-  const auto view = [&](std::size_t member) { return perf::ReadUserPage(pages[member].page()); };
-  const auto loop = Multiplications().loop;
-  DirectReads reads{.slots_index = view(0).index};
-  for (std::size_t i = 1; i < pages.size(); ++i) reads.metric_indexes.push_back(view(i).index);
-
-  sched_yield();  // for a whole time slice
-  const std::uint64_t switches = perf::ContextSwitches();
-  const std::uint64_t before = group.Read().count();
-  loop(passes);
-  reads.slots_midway = view(0).counter.value_or(0);
-  loop(passes);
-  reads.slots_at_end = view(0).counter.value_or(0);
-  reads.metrics_at_end = view(1).counter.value_or(0);
-  reads.slots_by_read = group.Read().count() - before;
-  reads.slots_after_read = view(0).counter.value_or(0);
-  return perf::ContextSwitches() == switches ? std::optional(reads) : std::nullopt;
+  check.Record("slots_per_instruction", runs.back().metrics[kRetiring] / runs.back().instructions);
+  ExpectOnlyAdditions(check, runs, "the registers are not cleared by a read");
 }
 
 PMUVET_CHECK(.id = "topdown.rdpmc.reads_registers",
@@ -122,27 +99,49 @@ PMUVET_CHECK(.id = "topdown.rdpmc.reads_registers",
              .needs = {needs::TopdownMetrics()},
              .after = {"topdown.read.starts_afresh", "perfmon.rdpmc.matches_read"},
              .caught = {RigFault("metrics-rdpmc-zero")}) {
-  std::vector<perf::Attr> attrs = SlotsAndMetrics(check);
-  attrs.front().Pinned();
-  const perf::Group group = OpenOrFail(perf::Group::Open(attrs), "slots and the listed metrics");
-  std::vector<perf::Ring> pages;
-  for (const perf::Event& event : group.events()) {
-    pages.push_back(OpenOrFail(perf::Ring::Map(event, 0), "a topdown event"));
-  }
-  if (!perf::ReadUserPage(pages.front().page()).can_rdpmc) Skip("RDPMC is switched off");
+  const perf::Group group = OpenGroup(SlotsAndMetrics(check), {"slots and the listed metrics"});
+  const std::vector<perf::Ring> pages = MapUserPages(group, "a topdown event");
+  const auto view = [&](std::size_t member) { return perf::ReadUserPage(pages[member].page()); };
+  if (!view(0).can_rdpmc) Skip("RDPMC is switched off");
   group.Enable();
 
-  const std::uint64_t passes = 4096 >> check.attempt();
-  ReadDirectly(group, pages, passes);  // warms the code between the loops
-  constexpr int kTries = 8;
-  for (int i = 0; i < kTries; ++i) {
-    const std::optional<DirectReads> reads = ReadDirectly(group, pages, passes);
-    if (!reads) continue;
-    check.Record("slots", reads->slots_at_end);
-    check.Record("metrics", fmt::format("{:#018x}", reads->metrics_at_end));
-    return check.Report(JudgeDirectReads(*reads, check.tolerance("topdown.sum_error")));
+  std::uint64_t midway = 0, at_end = 0, metrics = 0, by_read = 0, after_read = 0;
+  // False if the thread was switched out, which zeroes the registers.
+  const auto read_between_loops = [&, loop = Multiplications().loop] {
+    sched_yield();  // for a whole time slice
+    const std::uint64_t switches = perf::ContextSwitches();
+    const std::uint64_t before = group.Read().count();
+    loop(4096 >> check.attempt());
+    midway = view(0).counter.value_or(0);
+    loop(4096 >> check.attempt());
+    at_end = view(0).counter.value_or(0);
+    metrics = view(1).counter.value_or(0);
+    by_read = group.Read().count() - before;
+    after_read = view(0).counter.value_or(0);
+    return perf::ContextSwitches() == switches;
+  };
+  read_between_loops();  // warms the code
+  check.Retry([&] {
+    if (!read_between_loops()) throw SwitchedOut();
+  });
+  check.Record("slots", at_end);
+  check.Record("metrics", fmt::format("{:#018x}", metrics));
+
+  ASSERT_THAT(view(0).index, Is(0x40000004).InHex())
+      << As{"slots_index", "RDPMC index of slots", "", Layer::kKernel};
+  for (std::size_t i = 1; i < pages.size(); ++i) {
+    ASSERT_THAT(view(i).index, Is(0x20000001).InHex())
+        << As{"metric_index", "RDPMC index of a metric", "", Layer::kKernel};
   }
-  throw Disturbed("the thread was switched out; something else runs on this CPU");
+  ASSERT_THAT(at_end, IsBetween(midway + 1, by_read))
+      << As{"slots_rise", "RDPMC of slots", "it rises to at most what read() then gives"};
+  ASSERT_THAT(after_read, IsAtMost(at_end - 1))
+      << As{"slots_after_read", "RDPMC of slots after read()", "read() zeroes the counter"};
+  unsigned sum = 0;
+  for (std::size_t byte = 0; byte < kLevelOne; ++byte) sum += metrics >> 8 * byte & 0xff;
+  EXPECT_THAT(sum, IsWithinShare(check.tolerance("topdown.sum_error"), kSteps))
+      << As{"byte_sum", "sum of the level-1 bytes from RDPMC",
+            fmt::format("PERF_METRICS read as {:#x}", metrics)};
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
 // Whether slots and their shares are what the work makes them.
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/pace.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/perf/recorder.h"
 #include "suites/common/needs.h"
-#include "suites/topdown/meter.h"
-#include "suites/topdown/oracles.h"
+#include "suites/topdown/breakdown.h"
 
 namespace pmuvet::topdown {
 namespace {
+
+using enum pipeline::Kind;
+using pipeline::Multiplications;
+using pipeline::Of;
+using pipeline::Workload;
 
 constexpr const char* kMetricsSource = "Intel SDM vol. 3B, performance metrics";
 constexpr const char* kSlotsSource = "Intel SDM vol. 3B, the architectural event Topdown Slots";
@@ -30,23 +30,40 @@ std::vector<Breakdown> MeasureAll(Context& check, const std::vector<Workload>& w
   return runs;
 }
 
-std::vector<Workload> WorkloadsOfLevel(int level) {
-  std::vector<Workload> workloads(kLevelOne);
-  for (std::size_t i = 0; i < kLevelOne; ++i) {
-    workloads[i] = WorkloadFor(static_cast<Metric>(i + kLevelOne * (level - 1)));
-  }
-  return workloads;
+// One workload that is built to raise each metric, in the order of the metrics.
+std::vector<Breakdown> MeasureLevelOne(Context& check) {
+  return MeasureAll(check, {Of(kAdditions), Of(kRandomBranches), Of(kJumps), Of(kPointerChase)});
 }
 
-// Those of level 2, and two that raise a parent and not its child.
+// The same for level 2, and then two that raise a parent and not its child.
 std::vector<Breakdown> MeasureLevelTwo(Context& check) {
   if (check.core_pmu().Read(std::string("events/") + kMetricNames.back()).absent()) {
     Skip("this core has only level 1");
   }
-  std::vector<Workload> workloads = WorkloadsOfLevel(2);
-  workloads.push_back(WorkloadFor(kRetiring));
-  workloads.push_back(Multiplications());
-  return MeasureAll(check, workloads);
+  return MeasureAll(check, {Of(kExchanges), Of(kRandomBranches), Of(kJumps), Of(kPointerChase),
+                            Of(kAdditions), Multiplications()});
+}
+
+// runs[i] is the workload of metric `first` + i, for four metrics. Further runs are only rivals.
+void ExpectEachHighestOnItsOwn(Context& check, const std::vector<Breakdown>& runs,
+                               std::size_t first) {
+  for (std::size_t metric = first; metric < first + kLevelOne; ++metric) {
+    const Breakdown& own = runs.at(metric - first);
+    const Breakdown& rival = *std::ranges::max_element(runs, {}, [&](const Breakdown& run) {
+      return &run == &own ? -HUGE_VAL : run.Share(metric);
+    });
+    const auto both = [&](Number) {
+      return fmt::format("{:.1f} % on {} and {:.1f} % on {}", 100 * own.Share(metric), own.workload,
+                         100 * rival.Share(metric), rival.workload);
+    };
+    EXPECT_THAT(std::max(rival.Share(metric), 0.0) / std::max(own.Share(metric), 0.0),
+                IsWithin(check.tolerance("topdown.rival_ratio"))
+                    .Meaning("highest on " + own.workload)
+                    .WrittenBy(both))
+        << As{"highest_share", kMetricNames.at(metric),
+              "the metric measures something else, as when two bytes are swapped"};
+  }
+  check.MergeFindings();
 }
 
 PMUVET_CHECK(.id = "topdown.level1.sums_to_slots",
@@ -54,8 +71,7 @@ PMUVET_CHECK(.id = "topdown.level1.sums_to_slots",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()}, .after = {"topdown.events.usable"},
              .caught = {RigFault("metrics-sum-short")}) {
-  check.Report(JudgeLevelOneSum(MeasureAll(check, WorkloadsOfLevel(1)),
-                                check.tolerance("topdown.sum_error")));
+  ExpectLevelOneFillsSlots(MeasureLevelOne(check), check.tolerance("topdown.sum_error"));
 }
 
 PMUVET_CHECK(.id = "topdown.level2.within_parent",
@@ -63,8 +79,19 @@ PMUVET_CHECK(.id = "topdown.level2.within_parent",
              .source = kMetricsSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {needs::TopdownMetrics()}, .after = {"topdown.level1.sums_to_slots"},
              .caught = {RigFault("metrics-child-exceeds-parent")}) {
-  check.Report(
-      JudgeLevelTwoBounds(MeasureLevelTwo(check), check.tolerance("topdown.child_excess")));
+  const std::vector<Breakdown> runs = MeasureLevelTwo(check);
+  for (std::size_t parent = 0; parent < kLevelOne; ++parent) {
+    const std::size_t child = parent + kLevelOne;
+    const auto most = [&](const Breakdown& run) { return run.Share(parent) + run.RoundingShare(); };
+    const Breakdown& worst = Furthest(
+        runs, [&](const Breakdown& run) { return std::max(run.Share(child) - most(run), 0.0); });
+    EXPECT_THAT(worst.Share(child),
+                IsAtMost(most(worst), check.tolerance("topdown.child_excess")).InPercent())
+        << As{"child_share", kMetricNames.at(child),
+              fmt::format("on {} it exceeds {}, of which it is a part", worst.workload,
+                          kMetricNames.at(parent))};
+  }
+  check.MergeFindings();
 }
 
 PMUVET_CHECK(.id = "topdown.atom.sums_to_slots",
@@ -76,8 +103,8 @@ PMUVET_CHECK(.id = "topdown.atom.sums_to_slots",
     Skip("this core does not count level 1 with four plain events");
   }
   // Neither mispredicts: Intel derives bad speculation on some of these cores as what is left over.
-  check.Report(JudgeLevelOneSum(MeasureAll(check, {WorkloadFor(kRetiring), Multiplications()}),
-                                check.tolerance("topdown.atom_sum_error")));
+  ExpectLevelOneFillsSlots(MeasureAll(check, {Of(kAdditions), Multiplications()}),
+                           check.tolerance("topdown.atom_sum_error"));
 }
 
 PMUVET_CHECK(.id = "topdown.slots.per_cycle",
@@ -94,7 +121,10 @@ PMUVET_CHECK(.id = "topdown.slots.per_cycle",
   // A guest cannot see the host's threads.
   const bool alone = check.profile() == Profile::kMetal && check.cpu().siblings.known() &&
                      check.cpu().siblings->size() == 1;
-  check.Report(JudgeSlotsPerCycle(run, width, !alone, check.tolerance("topdown.slots_error")));
+  EXPECT_THAT(run.slots / run.cycles, IsWithinShare(check.tolerance("topdown.slots_error"),
+                                                    alone ? width : width / 2, width))
+      << As{"slots_per_cycle", "slots per cycle",
+            "fixed counter 3 does not follow the width of the pipeline"};
 }
 
 PMUVET_CHECK(.id = "topdown.slots.match_general",
@@ -105,15 +135,16 @@ PMUVET_CHECK(.id = "topdown.slots.match_general",
                        "perfmon.count.every_counter"},
              .caught = {RigFault("general-slots-undercount")}) {
   constexpr std::uint64_t kGeneralSlots = 0x01a4;
-  const perf::Group group = OpenOrFail(
-      perf::Group::Open({NamedEvent(check, "slots").Pinned(), RawEvent(check, kGeneralSlots)}),
-      "slots on two counters");
-  const perf::Reading reading =
-      RequireUndisturbed(perf::Count(group, [] { Multiplications().Run(); })).reading;
-  check.Record("fixed", reading.count(0));
-  check.Record("general", reading.count(1));
-  check.Report(
-      JudgeSlotsTwins(reading.count(0), reading.count(1), check.tolerance("topdown.slots_error")));
+  const perf::Reading counts =
+      Count(check, {NamedEvent(check, "slots"), RawEvent(check, kGeneralSlots)}, Multiplications(),
+            {"slots on two counters"})
+          .reading;
+  check.Record("fixed", counts.count(0));
+  check.Record("general", counts.count(1));
+  EXPECT_THAT(counts.count(1),
+              IsWithinShare(check.tolerance("topdown.slots_error"), counts.count(0)))
+      << As{"general_slots", "slots on a general counter",
+            "the event 0x01a4 disagrees with fixed counter 3"};
 }
 
 PMUVET_CHECK(.id = "topdown.slots.sampling", .rule = "Sampling slots gives one sample a period.",
@@ -122,18 +153,16 @@ PMUVET_CHECK(.id = "topdown.slots.sampling", .rule = "Sampling slots gives one s
              .kind = Kind::kLive, .needs = {needs::TopdownMetrics()},
              .after = {"topdown.events.usable", "perfmon.sample.overflow"},
              .caught = {RigFault("slots-never-interrupt")}) {
-  perf::Attr slots = NamedEvent(check, "slots").Pinned();
-  const auto loop = Multiplications().loop;
-  const SamplingPlan plan = PlanSampling(
-      slots, loop, {.samples = 40, .least_period = 20'000, .attempt = check.attempt()});
-  perf::Recorder recorder = OpenOrFail(
-      perf::Recorder::Open({slots.Sample(plan.period)}, {.ring_bytes = 32 << 10}), "sampled slots");
-  const perf::Recording recording = RequireUndisturbed(recorder.Record([&] { loop(plan.passes); }));
-  check.Record("period", plan.period);
-  check.Record("samples", recording.records.samples.size());
-  check.Report(JudgeSlotsSamples(recording.reading.count(), plan.period,
-                                 recording.records.samples.size(),
-                                 check.tolerance("perfmon.sample_count_error")));
+  const SampledLoop run =
+      SampleLoop(check, {NamedEvent(check, "slots").Sample(kPaced)}, Multiplications().loop,
+                 {.samples = 40, .least_period = 20'000},
+                 {.what = "sampled slots", .buffers = {.ring_bytes = 32 << 10}});
+  const std::uint64_t periods = run.reading.count() / run.period;
+  check.Record("period", run.period);
+  check.Record("samples", run.samples().size());
+  EXPECT_THAT(run.samples(),
+              SizeIs(IsWithin(check.tolerance("perfmon.sample_count_error"), periods)))
+      << As{"sample_count", "samples of slots", "fixed counter 3 does not interrupt once a period"};
 }
 
 PMUVET_CHECK(.id = "topdown.retiring.matches_instructions",
@@ -144,11 +173,10 @@ PMUVET_CHECK(.id = "topdown.retiring.matches_instructions",
                        "topdown.slots.per_cycle", "topdown.atom.sums_to_slots"},
              .caught = {RigFault("metrics-retiring-low")}) {
   // Shares that linger from other work are for topdown.switch.keeps_counts to find.
-  Measure(check, WorkloadFor(kRetiring));
-  const Breakdown run = Measure(check, WorkloadFor(kRetiring));
+  Measure(check, Of(kAdditions));
+  const Breakdown run = Measure(check, Of(kAdditions));
   check.Record("slots_per_instruction", run.metrics[kRetiring] / run.instructions);
-  check.Report(JudgeRetiring(run, "retiring does not follow the instructions that retire",
-                             check.tolerance("topdown.retiring_error")));
+  ExpectOneSlotAnInstruction(check, run, "retiring does not follow the instructions that retire");
 }
 
 PMUVET_CHECK(.id = "topdown.level1.follows_workload",
@@ -162,8 +190,7 @@ PMUVET_CHECK(.id = "topdown.level1.follows_workload",
       issued.known() && issued == pmu.Read("events/topdown-slots-retired")) {
     Skip("this core cannot tell issued slots from retired ones");
   }
-  check.Report(JudgeResponses(MeasureAll(check, WorkloadsOfLevel(1)), kRetiring,
-                              check.tolerance("topdown.rival_ratio")));
+  ExpectEachHighestOnItsOwn(check, MeasureLevelOne(check), kRetiring);
 }
 
 PMUVET_CHECK(.id = "topdown.level2.follows_workload",
@@ -173,8 +200,7 @@ PMUVET_CHECK(.id = "topdown.level2.follows_workload",
              .after = {"topdown.level1.follows_workload", "topdown.level2.within_parent",
                        "topdown.events.usable", "topdown.switch.keeps_counts"},
              .caught = {RigFault("metrics-child-mirrors-parent")}) {
-  check.Report(JudgeResponses(MeasureLevelTwo(check), kHeavyOperations,
-                              check.tolerance("topdown.rival_ratio")));
+  ExpectEachHighestOnItsOwn(check, MeasureLevelTwo(check), kHeavyOperations);
 }
 
 }  // namespace

@@ -42,6 +42,14 @@ TEST(TopdownStatic, SysfsLacksAnEvent) {
   EXPECT_EQ(finding.observed, "no topdown-mem-bound");
 }
 
+TEST(TopdownStatic, AnECoreListsSlots) {
+  TestMachine("sierra-forest")
+      .ExpectCatches("topdown.events.own_to_core", "events that need PERF_METRICS", kKernel,
+                     [](TestMachine& faulty) {
+                       faulty.pmu()["events/slots"] = std::string("event=0x00,umask=0x4");
+                     });
+}
+
 TEST(TopdownStatic, SysfsNamesTheWrongByte) {
   const std::string id = "topdown.sysfs.encodings";
   Server().ExpectCatchesFile(id, "cpu", "events/topdown-fe-bound", "event=0x00,umask=0x83");
