@@ -3,13 +3,9 @@ if(NOT BUILD_TESTING OR NOT PMUVET_X86)
   return()
 endif()
 
-set(page ${PROJECT_SOURCE_DIR}/docs/writing-checks.md)
-add_custom_command(OUTPUT writing_checks.cc DEPENDS ${page} code-of-page.sh VERBATIM
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/code-of-page.sh ${page} writing_checks.cc)
-
-add_executable(manual_test transcript_test.cc writing_checks.cc)
+add_executable(manual_test transcript_test.cc quotation_test.cc)
 target_compile_options(manual_test PRIVATE -O0)
-target_link_libraries(manual_test PRIVATE suite_common workloads lib_gmock_main lib_gmock lib_gtest)
+target_link_libraries(manual_test PRIVATE support lib_gmock_main lib_gmock lib_gtest)
 pmuvet_runs_program(manual_test)
 pmuvet_test(manual COMMAND manual_test)
 
