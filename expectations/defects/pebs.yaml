@@ -9,7 +9,8 @@ defects:
       general counter 6 is refreshed.
     matches:
       check: pebs.count.live
-      detail: "* repeats the count before it, under architectural PEBS"
+      code: count_stale
+      fields: {records: architectural}
 
   - id: arch-pebs-xmm-refused
     title: Under architectural PEBS, the boot CPU's core type refuses XMM registers
@@ -20,8 +21,8 @@ defects:
       overwrites the whole structure with the common one.
     matches:
       check: pebs.payload.xmm
-      what: errno for XMM registers in architectural records
-      observed: EINVAL
+      code: xmm_refused
+      fields: {records: architectural}
 
   - id: pebs-record-size-change-loses-samples
     title: Buffered PEBS records are lost when another event makes the records grow
@@ -29,30 +30,33 @@ defects:
     cause: >-
       intel_pmu_pebs_enable in arch/x86/events/intel/ds.c changes the layout without draining the
       buffer, and the drain then steps through the old records by the new size.
-    fixed_by: "b752ea0c28e3, which Linux 6.12 has and 6.1 lacks"
+    fixed_by: "b752ea0c28e3 (perf/x86/intel/ds: Flush PEBS DS when changing PEBS_DATA_CFG), which Linux 6.12 has and 6.1 lacks"
     matches:
       check: pebs.layout.changes_mid_run
-      what: samples of the old record size
+      code: old_records
 
   - id: pebs-record-size-change-warns
     title: The driver warns of a PEBS record's size after another event made the records grow
     layer: kernel
     cause: As for pebs-record-size-change-loses-samples; the drain took other bytes for a record.
-    fixed_by: "b752ea0c28e3, which Linux 6.12 has and 6.1 lacks"
+    fixed_by: "b752ea0c28e3 (perf/x86/intel/ds: Flush PEBS DS when changing PEBS_DATA_CFG), which Linux 6.12 has and 6.1 lacks"
     matches:
       check: pebs.layout.changes_mid_run
-      observed: ["*PEBS record size *, expected *", "*setup_pebs_adaptive_sample_data*"]
+      code: kernel_warning
+      fields: {line: ["*PEBS record size *, expected *", "*setup_pebs_adaptive_sample_data*"]}
 
   - id: pebs-user-registers-from-drain
     title: Before Ice Lake, a precise sample's user registers are those of the drain
     layer: kernel
     cause: >-
       setup_pebs_fixed_sample_data in arch/x86/events/intel/ds.c copies the record's registers only
-      for PERF_SAMPLE_REGS_INTR, though PERF_SAMPLE_REGS_USER may batch too. Commit 71dcc11c2cd9
-      mended this for adaptive records alone.
+      for PERF_SAMPLE_REGS_INTR, though PERF_SAMPLE_REGS_USER gets large PEBS too. Commit 71dcc11c2cd9
+      ("perf/x86/intel: Allow to update user space GPRs from PEBS records") mended this for
+      adaptive records alone.
     matches:
       check: pebs.payload.user_registers
-      what: user registers of fixed records
+      code: user_registers
+      fields: {records: fixed}
 
   - id: adaptive-pebs-user-registers-from-drain
     title: With adaptive PEBS, a precise sample's user registers are those of the drain
@@ -61,7 +65,8 @@ defects:
     fixed_by: "71dcc11c2cd9 (perf/x86/intel: Allow to update user space GPRs from PEBS records)"
     matches:
       check: pebs.payload.user_registers
-      what: user registers of adaptive records
+      code: user_registers
+      fields: {records: [adaptive, architectural]}
 
   - id: pebs-time-off-perf-clock
     title: The times of precise samples are offset from those of all other records
@@ -73,7 +78,7 @@ defects:
     fixed_by: "89e97eb8cec0 (perf/x86/intel/ds: Fix the conversion from TSC to perf time)"
     matches:
       check: pebs.payload.time
-      what: time of *
+      code: time
       scope: {kernel: ['5.*', '6.0.*']}
 
   - id: haswell-period-unlimited
@@ -85,6 +90,6 @@ defects:
     fixed_by: "25dfc9e357af (perf/x86/intel: Limit the period on Haswell)"
     matches:
       check: pebs.open.refusals
-      what: errno for a *period below the least
-      observed: success
+      code: short_period
+      fields: {errno: success}
       scope: {model: Haswell}

@@ -23,7 +23,7 @@ keys:
     default: false
   pebs.load_latency_helper:
     type: flag
-    about: Load latency gives data sources only in a group behind event 0x8203
+    about: Load latency gives data sources only in a group behind mem-loads-aux, event 0x8203
     default: false
   pebs.record_delay:
     type: tolerance
@@ -55,7 +55,7 @@ keys:
       because: A switch drops a record only while one is due, which is a few events in each period.
   pebs.foreign_branches:
     type: tolerance
-    about: Share of a batch's records whose newest branch may lie outside the sampled loop
+    about: Share of large PEBS records whose newest branch may lie outside the sampled loop
     default:
       bound: 0.5
       gross: 0.9
@@ -73,12 +73,12 @@ keys:
         event. A larger loss is judged as a delay.
   pebs.interrupts_per_sample:
     type: tolerance
-    about: Performance interrupts for each batched sample
+    about: PMIs per sample, with large PEBS
     default:
       bound: 0.05
       gross: 0.25
       evidence: provisional
-      because: A batch has over 300 records; the rest is for the NMI watchdog and other profilers.
+      because: A full buffer has over 300 records; the rest is for the NMI watchdog and other profilers.
   pebs.time_error:
     type: tolerance
     about: Nanoseconds by which a sample's time may lie outside the run that raised it

@@ -115,28 +115,29 @@ PMUVET_CHECK(.id = "pebs.driver.bound", .rule = "The kernel drives PEBS on a CPU
   if (check.core_pmu().Read("caps/max_precise").value_or("0") != "0") return check.Report({});
 
   const System& system = check.system();
-  const auto undriven = [&](Layer layer, const std::string& detail) {
+  const auto undriven = [&](const char* code, Layer layer, const std::string& line) {
+    Finding finding{"pebs.driver", "PEBS in use", "none", layer, "the kernel said: " + line};
+    finding.code = code;
     check.ReportUnusable();
-    check.Report(
-        {NotDriven(check, Feature::kPebs, {"pebs.driver", "PEBS in use", "none", layer, detail})});
+    check.Report({NotDriven(check, Feature::kPebs, finding)});
   };
   const auto erratum = LastLogLine(system, "abled due to ");
   if (erratum && erratum->find("PEBS disabled") != std::string::npos) {
-    return undriven(Layer::kFirmware, "the kernel said: " + *erratum);
+    return undriven("old_microcode", Layer::kFirmware, *erratum);
   }
   if (const auto refusal = LastLogLine(system, "no PEBS fmt")) {
     check.Summarize(fmt::format("kernel {} predates this processor's {}", system.kernel,
                                 IsSet(check.cpu(), "pebs.caps_subleaf"_field)
                                     ? "architectural PEBS"
                                     : "PEBS record format"));
-    return undriven(Layer::kKernel, "the kernel said: " + *refusal);
+    return undriven("unknown_format", Layer::kKernel, *refusal);
   }
   if (LastLogLine(system, "PEBS fmt") || LastLogLine(system, "Architectural PEBS")) {
     return check.Report({});
   }
   const auto boot = LastLogLine(system, "Performance Events:");
   if (!boot) Skip("without the boot messages, only opening an event can show it");
-  undriven(Layer::kKernel, "the kernel said: " + *boot);
+  undriven("not_driven", Layer::kKernel, *boot);
 }
 
 }  // namespace

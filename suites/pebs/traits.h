@@ -1,18 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <utility>
 
-#include "fixtures/check/result.h"
-#include "fixtures/perf/attr.h"
-
-// What follows from a core's record format, by the rules of the Linux driver.
 namespace pmuvet::pebs {
 
 inline constexpr unsigned kArchitectural = 15;  // as a record format
 
+// What follows from a core's record format, by the rules of the Linux driver.
 struct Traits {
   bool architectural() const { return format == kArchitectural; }
   // A record holds only what some event asks for, and fixed counters can write one.
@@ -23,35 +18,28 @@ struct Traits {
   bool names_owner() const { return format >= 3; }
   bool has_eventing_ip() const { return format >= 2; }
   bool has_time() const { return format == 3 || adaptive(); }
+  const char* kind() const {
+    return architectural() ? "architectural" : adaptive() ? "adaptive" : "fixed";
+  }
+
+  // For an event that asks for no more than the IP, and maybe general registers.
+  std::uint64_t RecordBytes(bool with_registers) const {
+    if (architectural()) return with_registers ? 224 : 64;
+    if (format >= 4) return with_registers ? 176 : 32;
+    return format == 3 ? 200 : format == 2 ? 192 : 176;
+  }
+
+  // The least and the most of those records that a PMI of large PEBS delivers. The driver leaves
+  // room for one more from each of the core's `counters`.
+  std::pair<std::uint64_t, std::uint64_t> RecordsPerPmi(bool with_registers,
+                                                        unsigned counters) const {
+    constexpr std::uint64_t kBufferBytes = 65536, kArchitecturalThreshold = 61440;
+    const std::uint64_t bytes = RecordBytes(with_registers), capacity = kBufferBytes / bytes;
+    return {architectural() ? kArchitecturalThreshold / bytes : capacity - counters, capacity};
+  }
 
   unsigned format = 0;
   bool baseline = false;
 };
-
-// How many records one threshold interrupt delivers.
-struct BatchSize {
-  std::uint64_t least = 0;
-  std::uint64_t most = 0;
-};
-
-// For an event that asks for no more than the IP, and maybe general registers. The driver leaves
-// room for one more record from each of the core's `counters`.
-BatchSize ExpectedBatch(const Traits& traits, bool with_registers, unsigned counters);
-
-// A way to ask for a precise event, and whether its records may then share an interrupt.
-struct Request {
-  std::string name;
-  perf::Attr attr;
-  bool batches = false;
-};
-
-// Variations of `plain`, a precise event with a period and PERF_SAMPLE_IP. Those on which healthy
-// kernels differ are left out.
-std::vector<Request> BatchingRequests(const Traits& traits, const perf::Attr& plain, bool has_lbr);
-
-Findings JudgeBuffer(const Request& request, bool batches);
-Findings JudgeErrno(const std::string& request, int expected, int observed);
-// Without a demand, any level will do but 0.
-Findings JudgeMaxPrecise(std::uint64_t highest, std::optional<std::uint64_t> demanded);
 
 }  // namespace pmuvet::pebs

@@ -1,0 +1,47 @@
+#include <cerrno>
+
+#include "runners/tests/proofs/kernel_fault.h"
+
+namespace pmuvet::faults {
+namespace {
+
+const Faults kFaults = {
+    // caps/max_precise promises a level that the driver then refuses.
+    {.name = "highest-precise-ip-refused",
+     .open = [](Open& call) { return call.attr.precise_ip == 3 ? -EOPNOTSUPP : call.Real(); }},
+    // The driver does not know that this model needs mem-loads-aux.
+    {.name = "load-latency-opens-alone",
+     .open =
+         [](Open& call) {
+           const long fd = call.Real();
+           return fd == -ENODATA ? call.Pretend() : fd;
+         }},
+    // The driver overlooks the callchain, which no record holds, when it chooses large PEBS.
+    {.name = "large-pebs-with-callchain",
+     .open =
+         [](Open& call) {
+           call.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
+           return call.Real();
+         }},
+    // Each sample gets the registers of the code that runs when the buffer is drained.
+    {.name = "user-registers-from-drain",
+     .records =
+         [](perf::Records& records) {
+           for (perf::Sample& sample : records.samples) {
+             for (std::uint64_t& value : sample.user_registers.values) value = 0;
+           }
+         }},
+    // As before d31fc13fdcb2 ("perf/x86/intel: Fix event update for auto-reload"): a reload looks
+    // like a counter that went all the way round.
+    {.name = "read-ignores-auto-reload",
+     .read =
+         [](Read& call) {
+           const long bytes = call.Real();
+           if (bytes > 0 && call.attr.precise_ip != 0 && call.count() > call.attr.sample_period)
+             call.count() += std::uint64_t{1} << 48;
+           return bytes;
+         }},
+};
+
+}  // namespace
+}  // namespace pmuvet::faults

@@ -1,0 +1,228 @@
+// Large PEBS: that the buffer holds records back, how many, and that none is lost on the way.
+#include <sched.h>
+
+#include <bit>
+#include <fstream>
+
+#include "suites/common/invariants.h"
+#include "suites/common/needs.h"
+#include "suites/pebs/pmi_count.h"
+#include "suites/pebs/sampler.h"
+
+namespace pmuvet::pebs {
+namespace {
+
+constexpr const char* kThresholdSource = "arch/x86/events/intel/ds.c:pebs_update_threshold";
+constexpr const char* kThresholdRemedy =
+    "Stop other programs' precise events on this CPU, as they change the threshold for all. If it "
+    "persists, update the microcode.";
+constexpr const char* kOrNeighbour =
+    "another program's precise event on this CPU would explain it too";
+
+// A header and the IP; with the pass, also the registers' ABI and one register.
+constexpr std::uint64_t kSampleBytes = 16, kSampleBytesWithPass = 32;
+constexpr std::uint64_t kUnderWay = 2;  // the last record may be late, and its PMI later still
+
+// What reached the ring while the loop ran, with nothing asking the kernel to drain.
+struct Arrival {
+  std::uint64_t samples = 0;
+  bool switched = false;  // a context switch drains too
+};
+
+// A run that is too long to escape all context switches is watched in stretches. Those that a
+// switch cut are left out, unless that is all of them.
+Arrival Watch(const perf::Recorder& recorder, const SiteLoop& loop, std::uint64_t passes,
+              std::uint64_t stretches = 1) {
+  Arrival all{.switched = true}, quiet{.switched = true};
+  for (; stretches > 0; passes -= passes / stretches, --stretches) {
+    const std::uint64_t switches = perf::ContextSwitches();
+    const std::uint64_t head = recorder.ring().head();
+    loop.Run(passes / stretches);
+    const std::uint64_t samples = (recorder.ring().head() - head) / kSampleBytes;
+    all.samples += samples;
+    if (perf::ContextSwitches() == switches) quiet = {quiet.samples + samples, false};
+  }
+  return quiet.switched ? all : quiet;
+}
+
+auto RecordsPerPmi(const Context& check, const Sampler& sampler, bool with_registers) {
+  // On some hybrid parts CPUID gives fewer counters than the P-core has.
+  const unsigned general =
+      std::max<unsigned>(std::popcount(GeneralCounters(check.cpu())), sampler.counters());
+  const unsigned fixed = std::max<unsigned>(std::bit_width(FixedCounters(check.cpu())), 4);
+  return sampler.traits().RecordsPerPmi(with_registers, general + fixed);
+}
+
+std::uint64_t PmiCount(const Context& check) {
+  const auto count = ParsePmiCount(std::ifstream("/proc/interrupts"), check.cpu().number);
+  if (!count) Skip("/proc/interrupts does not show this CPU's PMIs");
+  return *count;
+}
+
+PMUVET_CHECK(.id = "pebs.batch.held_until_read",
+             .rule = "Records wait in the buffer, and read() delivers them all.",
+             .source = "arch/x86/events/intel/core.c:intel_pmu_read_event",
+             .remedy = kThresholdRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = {"pebs.batch.interrupts", "pebs.sample.count"},
+             .caught = {RigFault("pebs-threshold-low")}) {
+  const Sampler sampler(check);
+  const perf::Attr attr = sampler.Precise(sampler.LargePebsPeriod());
+  const std::uint64_t passes = PassesFor(40, attr.raw.sample_period);
+  check.Retry([&] {
+    perf::Recorder recorder = OpenRecorder({attr}, PreciseSetup());
+    Arrival early;
+    std::uint64_t after_read = 0;
+    sched_yield();
+    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
+      early = Watch(recorder, sampler.loop(), passes);
+      recorder.group().Read();
+      after_read = recorder.ring().head() / kSampleBytes;
+    }));
+    if (early.samples != 0 && early.switched) throw SwitchedOut();
+    ASSERT_THAT(early.samples, Is(0))
+        << As{"not_held", "samples delivered before read()", kOrNeighbour};
+    Stream stream = sampler.StreamOf(attr, recording, passes);
+    stream.name += " that read() delivered";
+    stream.samples.resize(std::min<std::size_t>(after_read, stream.samples.size()));
+    ExpectOneSamplePerPeriod(check, stream);
+  });
+}
+
+PMUVET_CHECK(.id = "pebs.batch.single_on_request",
+             .rule = "An event that asks to be woken for each sample gets each record at once.",
+             .source = kThresholdSource, .remedy = kRecordRemedy, .kind = Kind::kLive,
+             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.ip.exact"}),
+             .caught = {RigFault("pebs-single-threshold-ignored")}) {
+  constexpr std::uint64_t kRecords = 16;
+  const Sampler sampler(check);
+  perf::Attr attr = sampler.Precise(sampler.SingleRecordPeriod());
+  attr.raw.wakeup_events = 1;
+  const std::uint64_t passes = PassesFor(kRecords, attr.raw.sample_period);
+  perf::Recorder recorder = OpenRecorder({attr}, PreciseSetup());
+  Arrival arrival;
+  const perf::Recording recording = RequireUndisturbed(
+      recorder.Record([&] { arrival = Watch(recorder, sampler.loop(), passes); }));
+  ASSERT_THAT(arrival.samples, IsAtLeast(kRecords - kUnderWay))
+      << As{"held_back", "samples delivered at once"};
+  ExpectOwnSiteAndCount(check, sampler.StreamOf(attr, recording, passes));
+}
+
+PMUVET_CHECK(.id = "pebs.batch.threshold",
+             .rule = "The PMI comes when the buffer is all but full, at each record size.",
+             .source = kThresholdSource, .remedy = kThresholdRemedy, .kind = Kind::kLive,
+             .needs = {needs::Pebs()}, .after = AfterCounting({"pebs.batch.held_until_read"}),
+             .caught = {RigFault("pebs-threshold-halved")}) {
+  const Sampler sampler(check);
+  const auto expect_full_buffer = [&](const char* key, const char* what, bool with_registers) {
+    std::uint64_t least = 0, most = 0, records = 0;
+    std::tie(least, most) = RecordsPerPmi(check, sampler, with_registers);
+    // The buffer must fill between two context switches, so a retry does not lengthen the period.
+    const std::uint64_t period = sampler.Period(kShortPeriod, least, 0);
+    const std::uint64_t bytes = with_registers ? kSampleBytesWithPass : kSampleBytes;
+    const perf::Attr attr = with_registers ? sampler.WithPass(period) : sampler.Precise(period);
+    check.Retry([&] {
+      perf::Recorder recorder = OpenRecorder({attr}, PreciseSetup());
+      records = 0;
+      sched_yield();  // for a whole time slice
+      const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
+        for (std::uint64_t periods = 0; records == 0 && periods < 2 * most; ++periods) {
+          sampler.loop().Run(period);
+          records = recorder.ring().head() / bytes;
+        }
+      }));
+      if (records < least && recording.context_switches != 0) throw SwitchedOut();
+    });
+    check.Record(key, records);
+    EXPECT_THAT(records, IsBetween(least, most))
+        << As{"records_per_pmi", what,
+              records == 0 ? "the buffer filled, and no PMI came" : kOrNeighbour};
+  };
+  expect_full_buffer("batch", "records in a batch", false);
+  if (sampler.traits().adaptive())
+    expect_full_buffer("batch_with_registers", "records with registers in a batch", true);
+}
+
+PMUVET_CHECK(.id = "pebs.batch.interrupts",
+             .rule = "Large PEBS takes far less than one PMI per sample.",
+             .source = kThresholdSource, .remedy = kThresholdRemedy, .kind = Kind::kLive,
+             .needs = {needs::Pebs()}, .after = {"pebs.sample.count", "pebs.batch.eligibility"},
+             .caught = {RigFault("pebs-interrupts-always")}) {
+  const Sampler sampler(check);
+  const std::uint64_t period = sampler.LargePebsPeriod(kShortPeriod);
+  perf::Recorder recorder = OpenRecorder({sampler.Precise(period)}, PreciseSetup());
+  const std::uint64_t before = PmiCount(check);
+  const perf::Recording run = recorder.Record([&] { sampler.loop().Run(PassesFor(400, period)); });
+  // Throttling is the very symptom here.
+  const std::size_t samples = RequireUndisturbed(run, {.throttling = true}).records.samples.size();
+  const std::uint64_t pmis = PmiCount(check) - before;
+  check.Record("samples", samples);
+  check.Record("interrupts", pmis);
+  EXPECT_THAT(Number(pmis) / samples, IsWithin(check.tolerance("pebs.interrupts_per_sample")))
+      << As{"pmis_per_sample", "interrupts a sample",
+            fmt::format("{} PMIs for {} samples", pmis, samples)};
+}
+
+PMUVET_CHECK(.id = "pebs.batch.no_gap",
+             .rule = "Across several full buffers, no record is missing and none is doubled.",
+             .source = "arch/x86/events/intel/ds.c:intel_pmu_drain_pebs_icl",
+             .remedy = kRecordRemedy, .kind = Kind::kLive, .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.payload.registers"}),
+             .caught = {RigFault("pebs-drops-batch-end")}) {
+  const Sampler sampler(check);
+  const std::uint64_t period = sampler.LargePebsPeriod(kShortPeriod);
+  perf::Attr attr = sampler.WithPass(period);
+  attr.raw.context_switch = 1;
+  const Stream stream = sampler.Sample(attr, 3 * RecordsPerPmi(check, sampler, true).second + 20);
+  const std::vector<double> spacings = stream.Spacings();
+  if (!spacings.empty())
+    check.Record("longest_delay", std::ranges::max(spacings) - static_cast<double>(period));
+  ASSERT_THAT(spacings, Every(IsWithin(check.tolerance("pebs.record_delay"), period)))
+      << As{"spacing", "events between samples of " + stream.name};
+  ExpectOneSamplePerPeriod(check, stream);  // records that are missing at the end leave no gap
+}
+
+PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
+             .rule =
+                 "Large PEBS stops while a single-record event shares the CPU, returns afterwards, "
+                 "and loses no sample.",
+             .source = kThresholdSource, .remedy = kThresholdRemedy, .kind = Kind::kLive,
+             .needs = {needs::Pebs()},
+             .after = AfterCounting({"pebs.batch.held_until_read", "pebs.batch.single_on_request"}),
+             .caught = {RigFault("pebs-shared-threshold-ignored")}) {
+  constexpr std::uint64_t kRecords = 8;
+  const Sampler sampler(check);
+  sampler.RequireTwoCounters();
+  const perf::Attr large = sampler.Precise(sampler.SingleRecordPeriod());
+  const std::uint64_t passes = PassesFor(kRecords, large.raw.sample_period);
+  perf::Attr single = sampler.Precise(kIdlePeriod);
+  single.raw.wakeup_events = 1;
+  check.Retry([&] {
+    perf::Recorder recorder = OpenRecorder({large}, PreciseSetup());
+    const perf::Group other =
+        OpenGroup({single}, {.what = "a single-record event", .pinned = false});
+    Arrival beside, after;
+    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
+      sampler.loop().Run(passes);  // these are still in the buffer when the threshold changes
+      RequireUndisturbed(perf::Count(other, [&] {
+        recorder.group().Read();
+        beside = Watch(recorder, sampler.loop(), passes);
+      }));
+      // The driver raises the threshold again only when it next starts a precise event.
+      recorder.group().Disable();
+      sched_yield();
+      recorder.group().Enable();
+      after = Watch(recorder, sampler.loop(), passes, kRecords);
+    }));
+    ASSERT_THAT(beside.samples, IsAtLeast(kRecords - kUnderWay))
+        << As{"held_back", "samples delivered at once beside a single-record event"};
+    if (after.samples != 0 && after.switched) throw SwitchedOut();
+    ASSERT_THAT(after.samples, Is(0))
+        << As{"not_held", "samples delivered at once afterwards", kOrNeighbour};
+    Stream stream = sampler.StreamOf(large, recording, 3 * passes);
+    stream.runs = 3;
+    ExpectOwnSiteAndCount(check, stream);
+  });
+}
+
+}  // namespace
+}  // namespace pmuvet::pebs
