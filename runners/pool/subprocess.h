@@ -12,7 +12,8 @@ namespace pmuvet {
 // Runs one of ClusterShell's programs with `input`, and hands over each line of its output and of
 // its errors as it comes. At the cutoff, ends it with all that it started. True if it gave status
 // 0. Calls `on_wake` a few times a second at least. Throws InputError if it is not installed.
-bool RunClusterShell(std::vector<std::string> command, std::string_view input, const Cutoff& cutoff,
+bool RunClusterShell(const std::vector<std::string>& command, std::string_view input,
+                     const Cutoff& cutoff,
                      const std::function<void(std::string_view line)>& on_line,
                      const std::function<void()>& on_wake = nullptr);
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "fixtures/perf/attr.h"
+#include "fixtures/support/process.h"
 
 namespace pmuvet::lbr {
 
@@ -13,16 +13,13 @@ namespace pmuvet::lbr {
 class Neighbour {
  public:
   explicit Neighbour(const perf::Attr& event);
-  Neighbour(const Neighbour&) = delete;
-  Neighbour& operator=(const Neighbour&) = delete;
-  ~Neighbour();
 
   // How often it has run the tour.
   std::uint64_t rounds() const { return *rounds_; }
 
  private:
-  std::atomic<std::uint64_t>* rounds_;  // in memory that both share
-  pid_t pid_;
+  std::shared_ptr<std::atomic<std::uint64_t>> rounds_;  // in memory that both share
+  Process process_;
 };
 
 }  // namespace pmuvet::lbr
