@@ -85,7 +85,7 @@ function(pmuvet_benchmark name)
   add_dependencies(bench bench_${name})
 endfunction()
 
-# Tests run in the checkout, so they find ../shared and their own data by relative paths.
+# Tests run in the checkout, so they find their data by relative paths.
 function(pmuvet_test name)
   cmake_parse_arguments(arg "" "" "COMMAND;LABELS" ${ARGN})
   add_test(NAME ${name} COMMAND ${arg_COMMAND} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
