@@ -1,6 +1,7 @@
 // pmuvet-bench: what reading, sampling and tracing cost on this machine. See docs/cost.md.
 
 #include <benchmark/benchmark.h>
+#include <fmt/core.h>
 #include <sched.h>
 #include <sys/utsname.h>
 
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <functional>
 
+#include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
 #include "runners/bench/overheads.h"
 #include "runners/bench/pmu.h"
@@ -49,12 +51,25 @@ void PrintHelp() {
 void DescribeMachine(bool emulated) {
   utsname system{};
   uname(&system);
-  const std::optional<Pmu> pmu = Pmu::OfThisCpu();
+  const std::string pmu = CorePmuName(ThisSystem(), sched_getcpu());
   benchmark::AddCustomContext("pmuvet_version", PMUVET_VERSION);
   benchmark::AddCustomContext("kernel", system.release);
   benchmark::AddCustomContext("cpu", std::to_string(sched_getcpu()));
-  benchmark::AddCustomContext("pmu", pmu ? pmu->name() : "none");
+  benchmark::AddCustomContext("pmu", pmu.empty() ? "none" : pmu);
   benchmark::AddCustomContext("emulated", emulated ? "true" : "false");
+}
+
+// A check that is refused an event fails. A benchmark is skipped, if the errno says "no such
+// thing".
+void MeasureIfPresent(const Body& body, benchmark::State& state) try {
+  body(state);
+} catch (const Fatal& fatal) {
+  const Finding& refusal = fatal.finding();
+  for (const char* error : {"ENOENT", "ENODEV", "ENOSYS", "EOPNOTSUPP"}) {
+    if (refusal.observed != error) continue;
+    throw Missing(fmt::format("{} (the kernel gave {})", refusal.fields.at("request"), error));
+  }
+  throw std::runtime_error(refusal.what + " gave " + refusal.observed);
 }
 
 int Main(int argc, char** argv) {
@@ -68,7 +83,7 @@ int Main(int argc, char** argv) {
   for (const auto& [name, measure] : Benchmarks()) {
     benchmark::RegisterBenchmark(name, [&status, body = measure](benchmark::State& state) {
       try {
-        body(state);
+        MeasureIfPresent(body, state);
       } catch (const Missing& feature) {
         state.SkipWithMessage(std::string("missing: ") + feature.what());
       } catch (const std::exception& error) {

@@ -4,8 +4,7 @@
 #include <chrono>
 #include <limits>
 
-#include "fixtures/measure/pace.h"
-#include "fixtures/perf/recorder.h"
+#include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/workloads/loops.h"
 #include "runners/bench/pmu.h"
 
@@ -47,11 +46,6 @@ Timed TimeUndisturbed(perf::Recorder& recorder, std::uint64_t passes) {
   }
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
-}
-
 std::string FeatureOf(Sampler sampler, bool branch_records) {
   const std::string with = branch_records ? " with branch records" : "";
   switch (sampler) {
@@ -71,12 +65,11 @@ std::string FeatureOf(Sampler sampler, bool branch_records) {
 perf::Attr AttrOf(Sampler sampler, bool branch_records) {
   if (sampler == Sampler::kTimer) return perf::Attr::Software(PERF_COUNT_SW_TASK_CLOCK);
   const std::string feature = FeatureOf(sampler, branch_records);
-  const Pmu pmu = CorePmuFor(feature);
-  perf::Attr attr = pmu.Cycles();
+  perf::Attr attr = CyclesFor(feature);
   if (branch_records) attr.Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
   if (sampler == Sampler::kInterrupt) return attr;
   // POWER accepts a precise event, and samples it like any other.
-  if (pmu.Read("caps/max_precise").value_or("0") == "0") throw Missing(feature);
+  if (perf::SysfsPmu(CorePmuFor(feature)).Capability("max_precise") == 0) throw Missing(feature);
   // Any wake-up count makes the driver take an interrupt for each record; this one is not reached.
   if (sampler == Sampler::kSingleRecordPebs) {
     attr.raw.wakeup_events = std::numeric_limits<std::int32_t>::max();
@@ -138,11 +131,11 @@ void SampleLoop(benchmark::State& state, Sampler sampler, bool branch_records) {
 
 void TraceLoop(benchmark::State& state) {
   const std::string feature = "Intel PT";
-  const std::optional<Pmu> pt = Pmu::Named("intel_pt");
-  if (!pt) throw Missing(feature);
+  if (!ThisSystem().pmus.contains("intel_pt")) throw Missing(feature);
+  const perf::Attr pt(PmuType(ThisSystem().pmus.at("intel_pt")), 0);
   // With no configuration the driver traces branches, and adds no timing packets.
-  perf::Recorder tracing = OpenOrFail(
-      perf::Recorder::Open({pt->Raw(0)}, {.ring_bytes = 1, .aux_bytes = kTraceBytes}), feature);
+  perf::Recorder tracing =
+      OpenOrFail(perf::Recorder::Open({pt}, {.ring_bytes = 1, .aux_bytes = kTraceBytes}), feature);
   perf::Recorder idle = OpenOrFail(
       perf::Recorder::Open({perf::Attr::Software(PERF_COUNT_SW_DUMMY)}, {.ring_bytes = 1}),
       feature);

@@ -4,8 +4,7 @@
 
 #include <array>
 
-#include "fixtures/perf/event.h"
-#include "fixtures/perf/ring.h"
+#include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/perf/user_page.h"
 #include "runners/bench/pmu.h"
 
@@ -40,12 +39,12 @@ void ReadSoftwareEvent(benchmark::State& state) {
 
 void ReadCounter(benchmark::State& state) {
   const std::string feature = "hardware counters";
-  TimeSystemCall(state, {CorePmuFor(feature).Cycles()}, feature);
+  TimeSystemCall(state, {CyclesFor(feature)}, feature);
 }
 
 void ReadCounterWithRdpmc(benchmark::State& state) {
   const std::string feature = "RDPMC";
-  const perf::Event event = OpenOrFail(perf::Event::Open(CorePmuFor(feature).Cycles()), feature);
+  const perf::Event event = OpenOrFail(perf::Event::Open(CyclesFor(feature)), feature);
   const perf::Ring ring = OpenOrFail(perf::Ring::Map(event, 0), feature);
   event.Enable();
   if (!perf::ReadUserPage(ring.page()).can_rdpmc) {
@@ -60,13 +59,15 @@ void ReadCounterWithRdpmc(benchmark::State& state) {
 
 void ReadTopdownGroup(benchmark::State& state) {
   const std::string feature = "topdown metrics";
-  const Pmu pmu = CorePmuFor(feature);
-  const std::optional<perf::Attr> slots = pmu.Event("slots");
+  const Files& files = CorePmuFor(feature);
+  const perf::SysfsPmu pmu(files);
+  const std::optional<std::uint64_t> slots = pmu.EventConfig("slots");
   if (!slots) throw Missing(feature);
-  std::vector<perf::Attr> attrs = {*slots};
+  std::vector<perf::Attr> attrs = {{PmuType(files), *slots}};
   for (const std::string metric : {"retiring", "bad-spec", "fe-bound", "be-bound", "heavy-ops",
                                    "br-mispredict", "fetch-lat", "mem-bound"}) {
-    if (const auto attr = pmu.Event("topdown-" + metric)) attrs.push_back(*attr);
+    const std::optional<std::uint64_t> config = pmu.EventConfig("topdown-" + metric);
+    if (config) attrs.emplace_back(PmuType(files), *config);
   }
   if (attrs.size() == 1) throw Missing(feature);
   TimeSystemCall(state, attrs, feature);
