@@ -37,7 +37,7 @@ class Unpacked {
   fs::path folder_;
 };
 
-RunConfig LoadStandard(const Job& job, const fs::path& folder) {
+RunConfig LoadConfig(const Job& job, const fs::path& folder) {
   const Unpacked files(job, folder);
   return {job.options, true};
 }
@@ -53,12 +53,12 @@ int RunAgent(const std::string& folder, const std::string& identity) {
   }
   job.options.name = host->second.name;
   job.options.profile = host->second.profile;
-  const RunConfig standard = LoadStandard(job, home);
+  const RunConfig config = LoadConfig(job, home);
   // Before any check, so that not even a panic leaves a trace.
   fs::remove(home / "pmuvet");
   fs::remove(home);
 
-  LiveRun run(standard, job.options);
+  LiveRun run(config, job.options);
   // Once the pool has gone, the journal cannot be sent, and that ends the run.
   Journal journal({job.options, "/", run.Planned()}, std::string(kJournalMark));
   const HostResults results = run.Run({}, {.journal = &journal});

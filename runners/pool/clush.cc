@@ -14,7 +14,7 @@ namespace pmuvet {
 namespace {
 
 // A login banner comes first and the cause last.
-class LastWords {
+class LastLines {
  public:
   void Add(std::string_view line) {
     if (Trim(line).empty()) return;
@@ -58,31 +58,32 @@ std::string Quote(const std::string& word) {
 }
 
 // Sorts clush's lines by whom they are about.
-class Listener {
+class ClushOutput {
  public:
-  explicit Listener(const Errand& errand) : errand_(errand) {
-    for (const std::string& host : errand.hosts) hosts_[host];
+  explicit ClushOutput(const RemoteCommand& remote) : remote_(remote) {
+    for (const std::string& host : remote.hosts) hosts_[host];
   }
 
-  void Hear(std::string_view line) {
-    const auto [speaker, text] = SplitLabel(line);
-    if (speaker == "clush" && HearClush(text)) return;
-    const auto host = hosts_.find(speaker);
-    if (host == hosts_.end()) return own_words_.Add(line);
-    if (!errand_.take(host->first, text)) host->second.words.Add(text);
-    heard_a_host_ = true;
+  void AddLine(std::string_view line) {
+    const auto [label, text] = SplitLabel(line);
+    if (label == "clush" && AddClushLine(text)) return;
+    const auto host = hosts_.find(label);
+    if (host == hosts_.end()) return own_lines_.Add(line);
+    if (!remote_.take(host->first, text)) host->second.lines.Add(text);
+    named_a_host_ = true;
   }
 
-  std::map<std::string, Ending> End(bool clush_succeeded, const std::string& cutoff_reason) const {
-    if (!clush_succeeded && !heard_a_host_ && cutoff_reason.empty()) {
-      throw InputError("clush failed: " + own_words_.Text());
+  std::map<std::string, RemoteExit> End(bool clush_succeeded,
+                                        const std::string& cutoff_reason) const {
+    if (!clush_succeeded && !named_a_host_ && cutoff_reason.empty()) {
+      throw InputError("clush failed: " + own_lines_.Text());
     }
-    if (!heard_a_host_ && !own_words_.empty() && cutoff_reason.empty()) {
+    if (!named_a_host_ && !own_lines_.empty() && cutoff_reason.empty()) {
       throw InputError(
           "no line from clush names a host; leave out any --clush-option that changes its output, "
           "such as -b or -N");
     }
-    std::map<std::string, Ending> endings;
+    std::map<std::string, RemoteExit> exits;
     for (const auto& [name, host] : hosts_) {
       std::string why = "it ended early";
       if (host.status) {
@@ -92,19 +93,19 @@ class Listener {
       } else if (!cutoff_reason.empty()) {
         why = "the pool was " + cutoff_reason;
       } else if (timed_out_) {
-        why = fmt::format("it did not finish within {} s", errand_.seconds);
+        why = fmt::format("it did not finish within {} s", remote_.seconds);
       } else if (!clush_succeeded) {
-        why = "clush failed: " + own_words_.Text();
+        why = "clush failed: " + own_lines_.Text();
       }
-      endings[name] = {host.status, host.words.empty() ? why : why + ": " + host.words.Text()};
+      exits[name] = {host.status, host.lines.empty() ? why : why + ": " + host.lines.Text()};
     }
-    return endings;
+    return exits;
   }
 
  private:
   struct Host {
     std::optional<int> status;
-    LastWords words;
+    LastLines lines;
   };
 
   static std::pair<std::string_view, std::string_view> SplitLabel(std::string_view line) {
@@ -113,7 +114,7 @@ class Listener {
     return {line.substr(0, colon), line.substr(colon + 2)};
   }
 
-  bool HearClush(std::string_view line) {
+  bool AddClushLine(std::string_view line) {
     constexpr std::string_view kExited = "exited with exit code ";
     const auto [subject, text] = SplitLabel(line);
     const auto host = hosts_.find(subject);
@@ -124,14 +125,14 @@ class Listener {
     } else {
       return false;
     }
-    return heard_a_host_ = true;
+    return named_a_host_ = true;
   }
 
-  const Errand& errand_;
+  const RemoteCommand& remote_;
   std::map<std::string, Host, std::less<>> hosts_;
-  LastWords own_words_;
+  LastLines own_lines_;
   bool timed_out_ = false;
-  bool heard_a_host_ = false;
+  bool named_a_host_ = false;
 };
 
 }  // namespace
@@ -160,23 +161,23 @@ bool IsPlainHostName(const std::string& name) {
   });
 }
 
-std::map<std::string, Ending> Clush(const Errand& errand, const Cutoff& cutoff) {
-  std::string remote = "sh -c " + Quote(errand.script) + " sh";
-  for (const std::string& argument : errand.arguments) remote += " " + Quote(argument);
+std::map<std::string, RemoteExit> Clush(const RemoteCommand& remote, const Cutoff& cutoff) {
+  std::string shell_line = "sh -c " + Quote(remote.script) + " sh";
+  for (const std::string& argument : remote.arguments) shell_line += " " + Quote(argument);
 
   std::vector<std::string> command = {"clush"};
-  command.insert(command.end(), errand.clush_options.begin(), errand.clush_options.end());
+  command.insert(command.end(), remote.clush_options.begin(), remote.clush_options.end());
   command.insert(command.end(), {"--color=never", "-O", "maxrc=no", "-O", "verbosity=1", "-u",
-                                 std::to_string(errand.seconds)});
-  for (const std::string& host : errand.hosts) command.push_back("-w" + host);
-  command.push_back(remote);
+                                 std::to_string(remote.seconds)});
+  for (const std::string& host : remote.hosts) command.push_back("-w" + host);
+  command.push_back(shell_line);
 
-  Listener listener(errand);
+  ClushOutput output(remote);
   const bool succeeded = cutoff.Reason().empty() &&
                          RunClusterShell(
-                             command, errand.input, cutoff,
-                             [&](std::string_view line) { listener.Hear(line); }, errand.meanwhile);
-  return listener.End(succeeded, cutoff.Reason());
+                             command, remote.input, cutoff,
+                             [&](std::string_view line) { output.AddLine(line); }, remote.on_wake);
+  return output.End(succeeded, cutoff.Reason());
 }
 
 }  // namespace pmuvet

@@ -21,7 +21,7 @@ std::vector<std::string> ExpandNodeSets(const std::vector<std::string>& included
 bool IsPlainHostName(const std::string& name);
 
 // One shell script for some hosts.
-struct Errand {
+struct RemoteCommand {
   std::vector<std::string> hosts;
   std::vector<std::string> clush_options;
   // One line for sh, with no '!': it passes through a login shell that may be csh.
@@ -31,15 +31,15 @@ struct Errand {
   int seconds = 0;  // that each host is given
   // True if it has a use for the line. The others explain what went wrong.
   std::function<bool(const std::string& host, std::string_view line)> take;
-  std::function<void()> meanwhile;  // called a few times a second at least
+  std::function<void()> on_wake;  // called a few times a second at least
 };
 
-struct Ending {
+struct RemoteExit {
   std::optional<int> status;  // only if it is not 0
   std::string why;            // in words, for a host that did not send what it should have
 };
 
 // Has an entry for each host. Throws InputError if clush refuses its options or configuration.
-std::map<std::string, Ending> Clush(const Errand& errand, const Cutoff& cutoff);
+std::map<std::string, RemoteExit> Clush(const RemoteCommand& remote, const Cutoff& cutoff);
 
 }  // namespace pmuvet

@@ -69,7 +69,7 @@ Inventory LoadInventory(const std::string& path, const Library& library) {
   return inventory;
 }
 
-void HoldAgainstInventory(const InventoryEntry& entry, HostResults& host) {
+void CompareWithInventory(const InventoryEntry& entry, HostResults& host) {
   const bool never_probed = host.machine.cpu.empty();
   if (entry.model.empty() || never_probed || host.machine.model == entry.model) return;
   const std::string observed = host.machine.model.empty() ? host.machine.cpu : host.machine.model;

@@ -28,6 +28,6 @@ Inventory LoadInventory(const std::string& path, const Library& library);
 inline constexpr const char* kInventoryCase = "pool.inventory.model";
 
 // Adds a failure if the host turned out to be another model.
-void HoldAgainstInventory(const InventoryEntry& entry, HostResults& host);
+void CompareWithInventory(const InventoryEntry& entry, HostResults& host);
 
 }  // namespace pmuvet

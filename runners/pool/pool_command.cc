@@ -70,7 +70,7 @@ class Pool {
   }
 
   void Check(Job job) {
-    for (const Batch& batch : AskWhoIsThere()) {
+    for (const Batch& batch : IdentifyHosts()) {
       job.hosts_by_identity = batch.hosts_by_identity;
       try {
         // clush's time for each host grows with the square of its input's size.
@@ -91,7 +91,7 @@ class Pool {
         host.notes.emplace_back("the rerun commands lack a --clush-option that may be private");
       }
       if (const auto entry = inventory_.find(name); entry != inventory_.end()) {
-        HoldAgainstInventory(entry->second, host);
+        CompareWithInventory(entry->second, host);
       } else if (!options_.inventory.empty()) {
         host.notes.push_back("not listed in " + options_.inventory);
       }
@@ -127,28 +127,28 @@ class Pool {
     return listed ? entry->second.profile : options_.run.profile;
   }
 
-  std::vector<Batch> AskWhoIsThere() {
-    Errand errand{.clush_options = options_.clush_options,
-                  .script = std::string(kFindIdentity).append(kAnswer),
-                  .seconds = GraceSeconds()};
+  std::vector<Batch> IdentifyHosts() {
+    RemoteCommand remote{.clush_options = options_.clush_options,
+                         .script = std::string(kFindIdentity).append(kAnswer),
+                         .seconds = GraceSeconds()};
     for (const std::string& host : hosts_) {
       if (IsPlainHostName(host)) {
-        errand.hosts.push_back(host);
+        remote.hosts.push_back(host);
       } else {
         Lose(host, "a host's name may hold only letters, digits and . _ - : @");
       }
     }
-    if (errand.hosts.empty()) return {};
+    if (remote.hosts.empty()) return {};
     std::map<std::string, std::string> answers;
-    errand.take = [&](const std::string& host, std::string_view line) {
+    remote.take = [&](const std::string& host, std::string_view line) {
       if (!line.starts_with(kAnswerMark)) return false;
       progress_.Start("reached " + host, "", answers.size(), hosts_.size());
       answers[host] = line.substr(kAnswerMark.size());
       return true;
     };
     progress_.Start("reaching the hosts", "", 0, hosts_.size());
-    for (const auto& [host, ending] : Clush(errand, cutoff_)) {
-      if (!answers.contains(host)) Lose(host, ending.why);
+    for (const auto& [host, end] : Clush(remote, cutoff_)) {
+      if (!answers.contains(host)) Lose(host, end.why);
     }
 
     std::vector<Batch> batches;
@@ -166,29 +166,29 @@ class Pool {
     return batches;
   }
 
-  void RunAgents(const Batch& batch, const std::string& parcel) {
-    Errand errand{.hosts = batch.hosts,
-                  .clush_options = options_.clush_options,
-                  .script = std::string(kFindIdentity).append(kRunAgent),
-                  .arguments = {options_.remote_folder, kAgentCommand},
-                  .input = parcel,
-                  .seconds = options_.run.timeout_seconds + GraceSeconds()};
-    if (options_.sudo) errand.arguments.insert(errand.arguments.end(), {"sudo", "-n", "--"});
-    errand.take = [&](const std::string& host, std::string_view line) {
+  void RunAgents(const Batch& batch, const std::string& payload) {
+    RemoteCommand remote{.hosts = batch.hosts,
+                         .clush_options = options_.clush_options,
+                         .script = std::string(kFindIdentity).append(kRunAgent),
+                         .arguments = {options_.remote_folder, kAgentCommand},
+                         .input = payload,
+                         .seconds = options_.run.timeout_seconds + GraceSeconds()};
+    if (options_.sudo) remote.arguments.insert(remote.arguments.end(), {"sudo", "-n", "--"});
+    remote.take = [&](const std::string& host, std::string_view line) {
       Member& member = members_.at(host);
       if (member.finished() || !member.Receive(line)) return false;
       if (member.finished()) progress_.Start("checked " + host, "", done_++, hosts_.size());
       unsaved_ |= member.finished();
       return true;
     };
-    errand.meanwhile = [this] { SaveIfDue(); };
+    remote.on_wake = [this] { SaveIfDue(); };
     progress_.Start("checking the " + batch.architecture + " hosts", "", done_, hosts_.size());
-    for (const auto& [host, ending] : Clush(errand, cutoff_)) {
-      Lose(host, ending.status == kCannotExecute
+    for (const auto& [host, end] : Clush(remote, cutoff_)) {
+      Lose(host, end.status == kCannotExecute
                      ? fmt::format("programs cannot run from {}; name another folder "
                                    "with --remote-dir ({})",
-                                   options_.remote_folder, ending.why)
-                     : ending.why);
+                                   options_.remote_folder, end.why)
+                     : end.why);
     }
   }
 
@@ -231,10 +231,10 @@ std::vector<std::string> ChooseHosts(const PoolOptions& options, const Inventory
 
 int CheckPool(const PoolOptions& options, const OutputOptions& output) {
   // A mistake in the lab's files is found once, here, and not by every host.
-  const RunConfig standard(options.run, true);
+  const RunConfig config(options.run, true);
   Job job = MakeJob(options.run);
   Inventory inventory;
-  if (!options.inventory.empty()) inventory = LoadInventory(options.inventory, standard.library);
+  if (!options.inventory.empty()) inventory = LoadInventory(options.inventory, config.library);
   std::vector<std::string> hosts = ChooseHosts(options, inventory);
 
   Cutoff::CatchSignals();

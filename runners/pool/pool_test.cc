@@ -238,10 +238,10 @@ TEST(Inventory, Format1OpensWhole) {
   EXPECT_THAT(inventory.at("hsw"), testing::FieldsAre("", "Haswell", path + ":8"));
 
   HostResults host{.machine = {.model = "Haswell", .cpu = "family 6 model 0x3c"}};
-  HoldAgainstInventory(inventory.at("hsw"), host);
-  HoldAgainstInventory(inventory.at("vm1"), host);
+  CompareWithInventory(inventory.at("hsw"), host);
+  CompareWithInventory(inventory.at("vm1"), host);
   EXPECT_THAT(host.results, testing::IsEmpty());
-  HoldAgainstInventory(inventory.at("spr01"), host);
+  CompareWithInventory(inventory.at("spr01"), host);
   EXPECT_EQ(host.results.at(0).findings.at(0).observed, "Haswell");
 }
 
@@ -281,14 +281,14 @@ TEST(Job, FilesArriveByteForByteAndStayInsideTheirFolder) {
   const std::string file = folder.Write("w.yaml", bytes);
   RunOptions options;
   options.waivers = {file, file, "../../../../../../../.." + file};
-  const std::string parcel = AppendJob("program", MakeJob(options));
-  const Job job = ReadAppendedJob(parcel);
+  const std::string payload = AppendJob("program", MakeJob(options));
+  const Job job = ReadAppendedJob(payload);
   ASSERT_EQ(job.files.size(), 3);
   for (const std::string& path : job.options.waivers) {
     EXPECT_EQ(job.files.at(path), bytes);
     EXPECT_FALSE(path.starts_with('/') || path.starts_with("..")) << path;
   }
-  EXPECT_THROW(ReadAppendedJob(parcel.substr(0, parcel.size() - 20)), InputError);
+  EXPECT_THROW(ReadAppendedJob(payload.substr(0, payload.size() - 20)), InputError);
 }
 
 }  // namespace
