@@ -8,9 +8,11 @@
 
 namespace pmuvet {
 
+struct Json;
+
 inline constexpr int kResultsFormat = 1;
 inline constexpr std::size_t kMaxResultsBytes = std::size_t{1} << 30;
-inline constexpr std::size_t kMaxResultsNesting = 32;
+inline constexpr std::size_t kMaxResultsValues = 100'000'000;
 
 // results.json, with a line for each result. Invalid UTF-8 becomes U+FFFD.
 std::string ToJson(const Results& results);
@@ -24,6 +26,8 @@ std::string ToJson(const Result& result);
 std::string ToJson(const HostResults& host);
 Result ResultFromJson(std::string_view text);
 HostResults HostResultsFromJson(std::string_view text);
+Result ResultFromJson(const Json& json);
+HostResults HostResultsFromJson(const Json& json);
 
 // `text` in quotes, as ASCII.
 std::string JsonString(std::string_view text);

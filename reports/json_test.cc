@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fixtures/support/files.h"
+#include "fixtures/support/test_files.h"
 #include "reports/test_results.h"
 
 namespace pmuvet {
@@ -57,22 +58,34 @@ TEST(Json, IgnoresUnknownKeysABomAndCarriageReturns) {
   EXPECT_EQ(results.hosts.at(0).results.at(0), (Result{.id = "x", .outcome = Outcome::kPass}));
 }
 
+TEST(Json, ReadsAFileThatWasSavedAsUtf16) {
+  std::string wide = "\xff\xfe";
+  for (const char c : WithResult(R"({"id": "x", "outcome": "pass"})")) wide += {c, '\0'};
+  const TempFolder folder;
+  EXPECT_EQ(ReadResultsFile(folder.Write("f", wide)).hosts.at(0).results.at(0).id, "x");
+}
+
 TEST(Json, NamesTheLineAndTheCause) {
   EXPECT_THAT(Refusal(WithResult(R"({"id": "x", "outcome": "ok"})")),
-              StartsWith("f:3: \"outcome\" must be one of pass, fail"));
-  EXPECT_EQ(Refusal(WithResult(R"({"id": 7})")), "f:3: \"id\" must be a string");
-  EXPECT_EQ(Refusal(WithResult(R"({"id": null})")), "f:3: \"id\" must be a string");
-  EXPECT_EQ(Refusal(WithResult(R"({"cpu": 1e99})")), "f:3: \"cpu\" must be a CPU number");
-  EXPECT_EQ(Refusal(WithResult(R"({"id": "x"})")), "f:3: \"outcome\" is missing");
-  EXPECT_EQ(Refusal(WithResult(R"({"id": "x", "id": "y"})")), "f:3: \"id\" is given twice");
-  EXPECT_EQ(Refusal(WithResult("7")), "f:3: each item of this array must be an object");
-  EXPECT_THAT(Refusal(WithResult("{,")), StartsWith("f:3: invalid JSON: "));
+              StartsWith("f:3: 'outcome' must be one of pass, fail"));
+  EXPECT_EQ(Refusal(WithResult(R"({"id": 7})")), "f:3: 'id' must be a string");
+  EXPECT_EQ(Refusal(WithResult(R"({"id": null})")), "f:3: 'id' must be a string");
+  EXPECT_EQ(Refusal(WithResult(R"({"cpu": 1e99})")), "f:3: 'cpu' must be at most 16383");
+  EXPECT_EQ(Refusal(WithResult(R"({"id": "x"})")), "f:3: this object lacks 'outcome'");
+  EXPECT_EQ(Refusal(WithResult(R"({"id": "x", "id": "y"})")), "f:3: 'id' comes twice");
+  EXPECT_EQ(Refusal(WithResult("7")), "f:3: each item of this list must be an object");
+  EXPECT_THAT(Refusal(WithResult("{,")), StartsWith("f:3: not valid JSON: "));
   EXPECT_EQ(Refusal(" \n"), "f:1: the file is empty");
-  EXPECT_THAT(Refusal("<testsuites/>"), HasSubstr("not JSON"));
+  EXPECT_THAT(Refusal("<testsuites/>"), HasSubstr("not a JSON object"));
   EXPECT_THAT(Refusal(R"({"format": 1, "cpus": []})"), HasSubstr("not a pmuvet results file"));
   EXPECT_THAT(Refusal(WithResult("") + WithResult("")), HasSubstr("more text follows"));
-  EXPECT_THAT(Refusal(R"({"format": 2, "hosts": 0})"), HasSubstr("format 2; use a newer pmuvet"));
-  EXPECT_EQ(Refusal("{\"x\": " + std::string(100000, '[')), "f:1: nested more than 32 deep");
+  EXPECT_THAT(Refusal(R"({"format": 2, "hosts": 0})"), HasSubstr("format 1; use a newer pmuvet"));
+  EXPECT_THAT(Refusal(R"({"format": 2, "hosts": [0]})"), HasSubstr("has format 2"));
+  EXPECT_EQ(Refusal(R"({"format": 1, "hosts": 0})"), "f:1: 'hosts' must be a list");
+  EXPECT_EQ(Refusal(R"({"format": 1, "hosts": {"a": 0}})"), "f:1: 'hosts' must be a list");
+  EXPECT_THAT(Refusal(WithResult("") + '\0'), HasSubstr("more text follows"));
+  EXPECT_EQ(Refusal("{\"x\": " + std::string(100000, '[')),
+            "f:1: the JSON is nested past the limit of 32 levels");
 }
 
 TEST(Json, RefusesAFileCutAnywhere) {

@@ -10,6 +10,8 @@
 #include <map>
 #include <sstream>
 
+#include "fixtures/support/encoding.h"
+#include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 
 namespace pmuvet {
@@ -25,46 +27,13 @@ Refusal TooDeep(int line) {
   return {line, fmt::format("nested deeper than the limit of {} levels", kMaxYamlDepth)};
 }
 
-std::string FromUtf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const auto first = static_cast<unsigned char>(bytes[i]);
-    const auto second = static_cast<unsigned char>(bytes[i + 1]);
-    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
-  }
-  constexpr const char* kDamaged = "the UTF-16 text is damaged or cut off";
-  if (bytes.size() % 2 != 0) throw Refusal{0, kDamaged};
-  try {
-    return utf8::utf16to8(units);
-  } catch (const utf8::exception&) {
-    throw Refusal{0, kDamaged};
-  }
-}
-
-// UTF-8 with LF line ends, plain spaces, no trailing blanks and no byte-order mark.
-std::string Decode(std::string_view bytes) {
-  constexpr std::string_view kNoBreakSpace = "\u00a0";  // as text from a web page has them
-  std::string decoded;
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    bytes = decoded = FromUtf16(bytes, bytes[0] == '\xfe');
-  }
-  while (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
-  std::string text;
-  text.reserve(bytes.size());
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    if (bytes.substr(i).starts_with(kNoBreakSpace)) {
-      text += ' ';
-      i += kNoBreakSpace.size() - 1;
-    } else if (bytes[i] != '\r' && bytes[i] != '\n') {
-      text += bytes[i];
-    } else if (!bytes.substr(i).starts_with("\r\n")) {
-      text.erase(text.find_last_not_of(" \t") + 1);
-      text += '\n';
-    }
+std::string WithoutTrailingBlanks(std::string_view text) {
+  std::string trimmed;
+  for (const std::string_view line : Split(text, '\n')) {
+    trimmed.append(line.substr(0, line.find_last_not_of(" \t") + 1)).push_back('\n');
   }
   // yaml-cpp notices an unclosed quote only if the file does not end with a line break.
-  text.erase(text.find_last_not_of(" \t\n") + 1);
-  return text;
+  return trimmed.erase(trimmed.find_last_not_of('\n') + 1);
 }
 
 // Refuses what yaml-cpp would misread, explain badly or take long over.
@@ -212,7 +181,8 @@ YamlNode Parse(const std::string& file, std::string_view bytes, Problems& proble
   if (bytes.size() > kMaxYamlBytes) {
     throw Refusal{0, fmt::format("larger than the limit of {} KiB", kMaxYamlBytes / 1024)};
   }
-  const std::string text = Decode(bytes);
+  const std::string text =
+      WithoutTrailingBlanks(WithPlainWhitespace(ToUtf8(std::string(bytes), file)));
   Screen(text);
   TreeBuilder builder(file, problems);
   try {
@@ -237,8 +207,10 @@ std::optional<YamlNode> ParseYaml(const std::string& file, std::string_view byte
     return Parse(file, bytes, problems);
   } catch (const Refusal& refusal) {
     problems.Add(file, refusal.line, refusal.cause);
-    return std::nullopt;
+  } catch (const InputError&) {
+    problems.Add(file, 0, kDamagedUtf16);
   }
+  return std::nullopt;
 }
 
 }  // namespace pmuvet

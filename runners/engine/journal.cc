@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "fixtures/support/files.h"
+#include "fixtures/support/json.h"
 #include "fixtures/support/text.h"
 #include "reports/json.h"
 #include "runners/engine/options_json.h"
@@ -16,8 +17,6 @@
 namespace pmuvet {
 
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr int kFormat = 1;
 constexpr std::size_t kMaxBytes = std::size_t{256} << 20;
@@ -33,11 +32,15 @@ std::string BootId() {
   }
 }
 
-Json Parse(std::string_view line) {
-  return Json::parse(line, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > static_cast<int>(kMaxResultsNesting)) throw InputError("nested too deeply");
-    return true;
-  });
+RunOptions ReadOptions(const Json& options, std::string_view header) try {
+  // The library would cast any number to an int.
+  if (const Json* timeout = options.Find("timeout_seconds");
+      timeout && (timeout->number < 1 || timeout->number > kMaxTimeoutSeconds)) {
+    options.Fail(fmt::format("timeout_seconds must be from 1 to {}", kMaxTimeoutSeconds));
+  }
+  return nlohmann::json::parse(header).at("options");
+} catch (const nlohmann::json::exception& error) {
+  options.Fail(fmt::format("these are not a run's options: {}", error.what()));
 }
 
 void Put(const Result& result, bool add_if_new, std::vector<Result>& results) {
@@ -52,29 +55,20 @@ void Put(const Result& result, bool add_if_new, std::vector<Result>& results) {
 
 class Replay {
  public:
-  void ReadHeader(const Json& header) {
-    if (header.at("format") != kFormat) {
-      throw InputError(fmt::format("format {} needs a later pmuvet", header.at("format").dump()));
-    }
-    // The library would cast any number to an int.
-    const double timeout = header.at("options").value("timeout_seconds", 1.0);
-    if (timeout < 1 || timeout > kMaxTimeoutSeconds) {
-      throw InputError(fmt::format("timeout_seconds must be from 1 to {}", kMaxTimeoutSeconds));
-    }
-    header.at("options").get_to(run_.options);
-    header.at("working_folder").get_to(run_.working_folder);
-    header.at("boot_id").get_to(boot_id_);
-    run_.host = HostResultsFromJson(header.at("host").dump());
+  void ReadHeader(const Json& header, std::string_view text) {
+    RequireFormat(header, "journal", kFormat);
+    run_.options = ReadOptions(header.At("options"), text);
+    run_.working_folder = header.At("working_folder").String();
+    boot_id_ = header.At("boot_id").String();
+    run_.host = HostResultsFromJson(header.At("host"));
   }
 
   void ReadEntry(const Json& entry) {
-    if (entry.contains("starting")) {
-      running_ = ResultFromJson(entry.at("starting").dump());
-      return;
-    }
     running_.reset();
-    if (!entry.contains("cut_off")) {
-      Finish(ResultFromJson(entry.at("finished").dump()), entry.at("reported"));
+    if (const Json* starting = entry.Find("starting")) {
+      running_ = ResultFromJson(*starting);
+    } else if (!entry.Find("cut_off")) {
+      Finish(ResultFromJson(entry.At("finished")), entry.At("reported").Boolean());
     }
   }
 
@@ -113,7 +107,8 @@ std::string HeaderLine(const UnfinishedRun& start) {
   return fmt::format(
       "{{\"format\":{},\"boot_id\":{},\"working_folder\":{},\"options\":{},\"host\":{}}}\n",
       kFormat, JsonString(BootId()), JsonString(start.working_folder),
-      Json(start.options).dump(-1, ' ', true, Json::error_handler_t::replace), ToJson(start.host));
+      nlohmann::json(start.options).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace),
+      ToJson(start.host));
 }
 
 Replay ReplayText(std::string_view text, const std::string& path) {
@@ -123,16 +118,13 @@ Replay ReplayText(std::string_view text, const std::string& path) {
 
   Replay replay;
   int number = 0;
-  try {
-    for (const std::string_view line : lines) {
-      if (++number == 1) {
-        replay.ReadHeader(Parse(line));
-      } else if (!Trim(line).empty()) {
-        replay.ReadEntry(Parse(line));
-      }
+  for (const std::string_view line : lines) {
+    const JsonOptions options{.first_line = ++number, .most_values = kMaxResultsValues};
+    if (number == 1) {
+      replay.ReadHeader(ParseJson(line, path, options), line);
+    } else if (!Trim(line).empty()) {
+      replay.ReadEntry(ParseJson(line, path, options));
     }
-  } catch (const std::exception& error) {
-    throw InputError(path, number, fmt::format("not a journal entry: {}", error.what()));
   }
   return replay;
 }

@@ -68,7 +68,7 @@ TEST_F(JournalTest, DamageIsNamedWithItsLine) {
   folder_.Write("journal.jsonl", Text() + "[1, 2]\n");
   EXPECT_THAT([&] { Read(); }, ThrowsMessage<InputError>(HasSubstr("journal.jsonl:4")));
   folder_.Write("journal.jsonl", "{\"format\":2}\n");
-  EXPECT_THAT([&] { Read(); }, ThrowsMessage<InputError>(HasSubstr("needs a later pmuvet")));
+  EXPECT_THAT([&] { Read(); }, ThrowsMessage<InputError>(HasSubstr("use a newer pmuvet")));
   journal_.Remove();
   EXPECT_FALSE(ReadJournal(folder_.path()));
 }
