@@ -9,8 +9,8 @@ defects:
     fixed_by: "bd2756811766 (perf: Rewrite core context handling)"
     matches:
       check: perfmon.hybrid.routing
-      what: "* event in another PMU's group"
-      observed: success
+      code: mixed_group
+      fields: {errno: success}
 
   - id: broadwell-upper-counters-miss-user-mode
     title: On Broadwell, general counters 4 to 7 count nothing when set to user mode alone
@@ -21,8 +21,8 @@ defects:
     link: https://github.com/RRZE-HPC/likwid/issues/517
     matches:
       check: perfmon.count.every_counter
-      what: "* on general counters 4-7"
-      observed: "0"
+      code: reads_zero
+      fields: {msrs: IA32_PMC4-7}
       scope: {model: Broadwell}
 
   - id: fixed-only-event-on-general-counter
@@ -34,5 +34,5 @@ defects:
     fixed_by: "4a263bf331c5 (perf/x86/intel: Don't extend the pseudo-encoding to GP counters)"
     matches:
       check: perfmon.count.fixed_only_event
-      what: event 0x0100 on general counter*
-      observed: "0"
+      code: misplaced
+      fields: {msrs: "IA32_PMC*", count: "0"}

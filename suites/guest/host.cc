@@ -21,7 +21,7 @@ Need Host() {
           }};
 }
 
-void HoldAgainstHost(Context& check, std::initializer_list<const char*> areas) {
+void ExpectWithinHost(Context& check, std::initializer_list<const char*> areas) {
   std::vector<const Field*> fields;
   for (const char* area : areas) {
     for (const Field* field : FieldsOf(area)) fields.push_back(field);
@@ -45,7 +45,7 @@ PMUVET_CHECK(.id = "guest.host.counters",
              .rule = "A guest claims no counter, event or topdown metric that its host lacks.",
              .source = kSource, .remedy = kRemedy, .scope = Scope::kMachine, .needs = {Host()},
              .caught = {UnitTest("Guest.MoreCountersThanItsHost")}) {
-  HoldAgainstHost(check, {"perfmon", "topdown"});
+  ExpectWithinHost(check, {"perfmon", "topdown"});
 }
 
 PMUVET_CHECK(.id = "guest.host.pt",
@@ -55,7 +55,7 @@ PMUVET_CHECK(.id = "guest.host.pt",
              .source = "arch/x86/kvm/vmx/vmx.c:update_intel_pt_cfg", .remedy = kRemedy,
              .scope = Scope::kMachine, .needs = {Host()},
              .caught = {UnitTest("Guest.MoreAddressRangesThanItsHost")}) {
-  HoldAgainstHost(check, {"pt"});
+  ExpectWithinHost(check, {"pt"});
 }
 
 PMUVET_CHECK(.id = "guest.host.lbr",
@@ -65,7 +65,7 @@ PMUVET_CHECK(.id = "guest.host.lbr",
              .source = "arch/x86/kvm/vmx/vmx.c:vmx_get_perf_capabilities", .remedy = kRemedy,
              .scope = Scope::kMachine, .needs = {Host()},
              .caught = {UnitTest("Guest.AnotherLbrThanItsHost")}) {
-  HoldAgainstHost(check, {"lbr"});
+  ExpectWithinHost(check, {"lbr"});
 }
 
 PMUVET_CHECK(.id = "guest.host.pebs",
@@ -75,7 +75,7 @@ PMUVET_CHECK(.id = "guest.host.pebs",
              .source = "arch/x86/kvm/vmx/vmx.c:vmx_get_perf_capabilities", .remedy = kRemedy,
              .scope = Scope::kMachine, .needs = {Host()},
              .caught = {UnitTest("Guest.AnotherPebsThanItsHost")}) {
-  HoldAgainstHost(check, {"pebs"});
+  ExpectWithinHost(check, {"pebs"});
 }
 
 PMUVET_CHECK(.id = "guest.kvm.within_host",

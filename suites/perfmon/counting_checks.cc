@@ -1,15 +1,11 @@
 // Whether the counters count, and how many there are.
-#include <algorithm>
 #include <bit>
 
-#include "fixtures/machine/fields.h"
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
 #include "fixtures/support/cpus.h"
+#include "fixtures/support/text.h"
 #include "suites/common/features.h"
 #include "suites/common/invariants.h"
 #include "suites/perfmon/counter_set.h"
-#include "suites/perfmon/live_oracles.h"
 
 namespace pmuvet::perfmon {
 namespace {
@@ -17,17 +13,12 @@ namespace {
 constexpr const char* kEventsSource =
     "Intel SDM vol. 3B, pre-defined architectural performance events";
 
-std::uint64_t PerPass(const ArchEvent& event) {
-  return event.generic == kInstructions.generic ? PlainLoop().instructions : 1;
-}
-
-std::int64_t CountOnOneCounter(Context& check, const ArchEvent& event) {
+Counts CountOnOneCounter(Context& check, const ArchEvent& event, std::uint64_t events_per_pass) {
   const CounterSet set(AttrOf(check, event), event.name, 1);
-  const Tallies counts = set.CountDifference(PlainLoop(), PerPass(event));
+  Counts counts = set.CountDifference(PlainLoop(), events_per_pass);
   check.Record("expected", counts.front().expected);
   check.Record("observed", counts.front().observed);
-  check.Report(JudgeLoopCounts(counts, check.tolerance("perfmon.count_error")));
-  return counts.front().observed;
+  return counts;
 }
 
 PMUVET_CHECK(.id = "perfmon.count.instructions",
@@ -38,7 +29,9 @@ PMUVET_CHECK(.id = "perfmon.count.instructions",
                  "guest, check that the hypervisor backs the PMU that it advertises.",
              .kind = Kind::kLive, .after = {"perfmon.filter.user_only"}, .unit = "the counters",
              .judges_counters = true, .caught = {RigFault("all-counters-read-zero")}) {
-  if (CountOnOneCounter(check, kInstructions) != 0) return;
+  const Counts counts = CountOnOneCounter(check, kInstructions, PlainLoop().instructions);
+  ExpectLoopCounts(counts, check.tolerance("perfmon.count_error"));
+  if (!AllZero(counts)) return;
   const CounterSet all(AttrOf(check, kInstructions), kInstructions.name);
   if (AllZero(all.Count([] { PlainLoop().run(100); }, 0))) check.ReportUnusable();
 }
@@ -51,28 +44,28 @@ PMUVET_CHECK(.id = "perfmon.count.branches",
              .remedy = "Look for a branch-counting erratum in this model's specification update.",
              .kind = Kind::kLive, .after = {"perfmon.count.instructions"}, .judges_counters = true,
              .caught = {RigFault("branches-overcount")}) {
-  CountOnOneCounter(check, kBranches);
+  ExpectLoopCounts(CountOnOneCounter(check, kBranches, 1), check.tolerance("perfmon.count_error"));
 }
 
 PMUVET_CHECK(
         .id = "perfmon.count.fixed_only_event",
         .rule = "The event 0x0100 counts instructions on whichever counter the kernel gives it.",
         .source = "Linux arch/x86/events/intel/core.c:intel_pmu_check_event_constraints",
-        .remedy = "Use a kernel with commit 4a263bf331c5, which keeps it on fixed counter 0.",
+        .remedy =
+            "Use a kernel with commit 4a263bf331c5 (\"perf/x86/intel: Don't extend the "
+            "pseudo-encoding to GP counters\"), which keeps it on fixed counter 0 "
+            "(IA32_FIXED_CTR0).",
         .kind = Kind::kLive, .after = {"perfmon.driver.knows_model", "perfmon.count.every_counter"},
-        .judges_counters = true) {
+        .judges_counters = true, .caught = {KernelFault("fixed-only-event-on-general-counters")}) {
   if (!Applies(check, Feature::kTopdownMetrics)) Skip("only P-cores from Ice Lake on have it");
   if (IsGenericDriver(check.core_pmu())) Skip("the generic driver does not know this event");
   constexpr std::uint64_t kPreciselyDistributed = 0x0100;
   const CounterSet set(RawEvent(check, kPreciselyDistributed), "event 0x0100");
-  check.Record("counters", set.size());
-  check.Report(JudgeFixedOnlyCounts(set.CountDifference(PlainLoop(), PlainLoop().instructions),
-                                    check.tolerance("perfmon.count_error")));
-}
-
-// The watchdog is a pinned cycles event: it takes a general counter if there is no fixed one.
-bool WatchdogIsOn(const Context& check) {
-  return check.system().files.Read("/proc/sys/kernel/nmi_watchdog").value_or("0") != "0";
+  check.Record("counters", set.counters().size());
+  const Symptom misplaced{"misplaced", "the kernel put it on a counter that does not know it",
+                          Layer::kKernel};
+  ExpectCounts(set.CountDifference(PlainLoop(), PlainLoop().instructions),
+               check.tolerance("perfmon.count_error"), {.high = misplaced, .low = misplaced});
 }
 
 PMUVET_CHECK(.id = "perfmon.count.every_counter",
@@ -87,7 +80,10 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
              .after = {"perfmon.count.branches", "perfmon.count.instructions",
                        "perfmon.filter.user_only"},
              .judges_counters = true, .caught = {RigFault("counter-reads-zero")}) {
-  Tallies counts;
+  // The watchdog is a pinned cycles event: it takes a general counter if there is no fixed one.
+  const bool watchdog =
+      check.system().files.Read("/proc/sys/kernel/nmi_watchdog").value_or("0") != "0";
+  Counts counts;
   std::size_t most_held = 0;
   std::vector<int> crowded;
   std::vector<int> cpus;
@@ -101,21 +97,23 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
       continue;
     }
     std::size_t held = 0;
-    for (const ArchEvent& event : {kInstructions, kBranches}) {
-      const Tallies more = check.Retry([&] {
+    const auto count = [&](const ArchEvent& event, std::uint64_t events_per_pass) {
+      const Counts more = check.Retry([&] {
         const CounterSet set(AttrOf(check, event), event.name);
         held = std::max(held, set.held());
-        return set.CountDifference(PlainLoop(), PerPass(event));
+        return set.CountDifference(PlainLoop(), events_per_pass);
       });
       counts.insert(counts.end(), more.begin(), more.end());
-    }
+    };
+    count(kInstructions, PlainLoop().instructions);
+    count(kBranches, 1);
     most_held = std::max(most_held, held);
-    if (held > (WatchdogIsOn(check) ? 1 : 0)) crowded.push_back(cpu);
+    if (held > (watchdog ? 1 : 0)) crowded.push_back(cpu);
   }
   check.Record("counts", counts.size());
   check.Record("worst_error", WorstError(counts));
   check.Record("held_counters", most_held);
-  check.Report(JudgeLoopCounts(counts, check.tolerance("perfmon.count_error")));
+  ExpectLoopCounts(counts, check.tolerance("perfmon.count_error"));
   if (!lost.empty()) {
     Block(NameCpus(lost) + " went offline, left our cpuset or was taken by a real-time task");
   }
@@ -124,14 +122,6 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
       fmt::format("pinned events of other programs hold up to {} counters (CPU {}), which went "
                   "unchecked; stop the profiler or monitoring agent",
                   most_held, FormatCpuList(crowded)));
-}
-
-// A guest, or a part that no file describes, is held to what it advertises.
-std::uint64_t GeneralCounters(const Context& check, const Expected* stated) {
-  if (stated != nullptr) return stated->number();
-  const Probed<std::uint64_t> own = Read(check.cpu(), "perfmon.core_general"_field);
-  return own.known() ? std::popcount(*own)
-                     : Known(Read(check.cpu(), "perfmon.general_counters"_field));
 }
 
 // From version 5 Linux goes by the bitmap alone, which a hypervisor may leave empty.
@@ -143,25 +133,36 @@ PMUVET_CHECK(.id = "perfmon.counters.usable",
              .rule = "One group can hold as many events as the core has counters for, and no more.",
              .source = "Linux arch/x86/events/core.c:validate_group",
              .remedy = "Use a kernel that knows this model's counters.", .kind = Kind::kLive,
-             .after = {"perfmon.driver.knows_model", "perfmon.caps.match_model"}) {
+             .after = {"perfmon.driver.knows_model", "perfmon.caps.match_model"},
+             .caught = {KernelFault("groups-hold-four-events")}) {
+  // A guest, or a part that no file describes, must have what it advertises.
   const Expected* stated =
       HasModelsCounters(check) ? check.Find("perfmon.usable_general") : nullptr;
-  std::uint64_t general = GeneralCounters(check, stated);
+  std::uint64_t general =
+      stated != nullptr ? stated->number() : std::popcount(GeneralCounters(check.cpu()));
   // Microcode that makes TSX safe on Skylake needs general counter 3 for itself.
   if (check.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0") --general;
 
-  const Capacity capacity{GroupCapacity(AttrOf(check, kBranches)),
-                          GroupCapacity(AttrOf(check, kInstructions)),
-                          GroupCapacity(AttrOf(check, kCycles))};
-  check.Record("for_branches", capacity.branches);
-  check.Record("for_instructions", capacity.instructions);
-  check.Record("for_cycles", capacity.cycles);
-  Findings findings = JudgeCapacity(
-      {general, general + HasFixed(check, 0), general + HasFixed(check, 1)}, capacity);
-  if (stated != nullptr) {
-    for (Finding& finding : findings) finding = Citing(*stated, finding);
-  }
-  check.Report(findings);
+  const auto capacity = [&](const ArchEvent& event) {
+    const std::size_t most = GroupCapacity(AttrOf(check, event), "an architectural event");
+    check.Record(fmt::format("for_{}", event.name), most);
+    return most;
+  };
+  const std::size_t branches = capacity(kBranches);
+  const std::size_t instructions = capacity(kInstructions);
+  const std::size_t cycles = capacity(kCycles);
+  const auto as = [&](const char* code, const char* what, const char* detail) {
+    return As{code, what, detail, Layer::kKernel, {}, stated};
+  };
+  ASSERT_THAT(branches, Is(general))
+      << as("for_branches", "usable general counters",
+            "the most branch events that the kernel accepts in one group");
+  EXPECT_THAT(instructions, Is(general + HasFixed(check, 0)))
+      << as("for_instructions", "counters for instructions",
+            "the general counters and fixed counter 0 (IA32_FIXED_CTR0)");
+  EXPECT_THAT(cycles, Is(general + HasFixed(check, 1)))
+      << as("for_cycles", "counters for cycles",
+            "the general counters and fixed counter 1 (IA32_FIXED_CTR1)");
 }
 
 PMUVET_CHECK(.id = "perfmon.cycles.ratios",
@@ -175,34 +176,46 @@ PMUVET_CHECK(.id = "perfmon.cycles.ratios",
   constexpr std::uint64_t kPasses = 4000;
   constexpr int kPairs = 9;
   const perf::Attr cycles = AttrOf(check, kCycles);
-  perf::Group group =
-      OpenOrFail(perf::Group::Open({perf::Attr(cycles).Pinned(), cycles}), "cycles");
-  std::vector<CycleRuns> kinds = {{"cycles"}, {"cycles on a second counter"}};
+  perf::Group group = OpenGroup({cycles, cycles}, {"cycles"});
+  std::vector<std::string> names = {"cycles", "cycles on a second counter"};
   constexpr std::uint64_t kFixedReferenceCycles = 0x0300;  // elsewhere they tick at a slower clock
   if (HasFixed(check, 2)) {
     const int error = group.Add(RawEvent(check, kFixedReferenceCycles));
     if (error != 0) Refused("reference cycles", {error, "perf_event_open"});
-    kinds.push_back({"reference cycles"});
+    names.emplace_back("reference cycles");
   }
-  const auto count = [&](std::uint64_t passes) {
-    return RequireUndisturbed(perf::Count(group, [&] { MultiplyLoop().run(passes); })).reading;
-  };
+  std::vector<std::vector<double>> growth(names.size());
+  std::vector<double> second_by_first(kPairs);
+  std::uint64_t least_cycles = ~0ULL;
   for (int pair = 0; pair < kPairs; ++pair) {
-    const perf::Reading once = count(kPasses);
-    const perf::Reading twice = count(2 * kPasses);
-    for (std::size_t i = 0; i < kinds.size(); ++i) {
-      kinds[i].once.push_back(once.count(i));
-      kinds[i].twice.push_back(twice.count(i));
+    const perf::Reading once = CountOnce(group, [] { MultiplyLoop().run(kPasses); });
+    const perf::Reading twice = CountOnce(group, [] { MultiplyLoop().run(2 * kPasses); });
+    for (std::size_t i = 0; i < names.size(); ++i)
+      growth[i].push_back(Ratio(twice.count(i), once.count(i)));
+    second_by_first[pair] = Ratio(twice.count(1), twice.count(0));
+    least_cycles = std::min(least_cycles, once.count());
+  }
+  check.Record("cycles_per_pass", least_cycles / kPasses);
+  check.Record("ratio", Median(growth[0]));
+  if (names.size() > 2) check.Record("reference_ratio", Median(growth[2]));
+
+  const auto doubles = IsWithinShare(check.tolerance("perfmon.cycle_ratio_error"), 2);
+  std::vector<std::string> dead;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (Median(growth[i]) == 0) {
+      dead.push_back(names[i]);
+      continue;
     }
+    EXPECT_THAT(Median(growth[i]), doubles.In("times as many"))
+        << As{"not_doubled", names[i] + " of a loop twice as long"};
   }
-  check.Record("cycles_per_pass", std::ranges::min(kinds[0].once) / kPasses);
-  check.Record("ratio", kinds[0].MedianRatio());
-  if (kinds.size() > 2) check.Record("reference_ratio", kinds[2].MedianRatio());
-  Findings findings = JudgeCycleRatios(kinds, check.tolerance("perfmon.cycle_ratio_error"));
-  if (findings.empty()) {
-    findings = JudgeCycleTwins(kinds[0], kinds[1], check.tolerance("perfmon.cycle_twin_error"));
-  }
-  check.Report(findings);
+  EXPECT_THAT(dead.empty(), IsTrue("more than 0", "0"))
+      << As{"reads_zero", Join(dead, " and "), kReadsZero};
+  if (check.failed()) return;
+  const auto agrees = IsWithinShare(check.tolerance("perfmon.cycle_twin_error"), 1);
+  EXPECT_THAT(Median(second_by_first), agrees.In("times as many"))
+      << As{"counters_disagree", "cycles on a second counter against cycles",
+            "two counters disagree about the same cycles"};
 }
 
 }  // namespace

@@ -115,8 +115,12 @@ PMUVET_CHECK(.id = "perfmon.sysfs.core_types",
     const bool atom = cpu["perfmon.core_type"_field] == kAtomCoreType;
     const std::string name = CorePmuName(system, cpu.cpu().number);
     if (atom != (name == "cpu_core")) return;
-    cpu.Add({"perfmon.core_pmu", atom ? "cpu_atom or cpu_lowpower" : "cpu_core", name,
-             Layer::kKernel, "by the core type in CPUID leaf 0x1A"});
+    cpu.Add({.what = "perfmon.core_pmu",
+             .expected = atom ? "cpu_atom or cpu_lowpower" : "cpu_core",
+             .observed = name,
+             .layer = Layer::kKernel,
+             .detail = "by the core type in CPUID leaf 0x1A",
+             .code = "wrong_pmu"});
   });
 }
 
@@ -193,7 +197,8 @@ PMUVET_CHECK(.id = "perfmon.driver.no_msr_faults",
                  "count. Try the latest stable kernel; in a guest, check what the hypervisor "
                  "advertises. The line stays in the log until a reboot.",
              .scope = Scope::kMachine, .needs = {needs::KernelLog()},
-             .after = {"perfmon.driver.knows_model"}, .caught = {RigFault("event-select-faults")}) {
+             .after = {"perfmon.driver.knows_model"},
+             .caught = {UnitTest("PerfmonStatic.AnMsrOfThePmuFaulted")}) {
   const std::vector<std::string> log = Known(check.system().kernel_log);
   const Layer layer = Identify(check.cpu()).hypervisor ? Layer::kHypervisor : Layer::kKernel;
   Findings findings;

@@ -23,7 +23,7 @@ constexpr const char* kNoEvents =
     "off: set vpmc.enable = \"TRUE\", or declare --profile guest-no-pmu";
 
 // Other vendors enumerate their PMUs in other ways, so only a kernel can say that there is none.
-void JudgeOtherVendor(Context& check, const Identity& identity) {
+void ReportOtherVendor(Context& check, const Identity& identity) {
   const Probed<System>& system = check.machine().system;
   if (!identity.hypervisor || !system.known() ||
       !CorePmuName(*system, check.cpu().number).empty()) {
@@ -37,7 +37,8 @@ void JudgeOtherVendor(Context& check, const Identity& identity) {
                  .observed = "none",
                  .layer = Layer::kHypervisor,
                  .detail = Describe(identity) + ", under a hypervisor",
-                 .source = "arch/x86/events/core.c:check_hw_exists"}});
+                 .source = "arch/x86/events/core.c:check_hw_exists",
+                 .code = "no_core_pmu"}});
 }
 
 PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-monitoring unit.",
@@ -50,7 +51,7 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
              .scope = Scope::kMachine, .gate = Gate::kOfAll, .unit = "the PMU",
              .caught = {UnitTest("PerfmonStatic.NoPmu")}) {
   const Identity identity = Identify(check.cpu());
-  if (identity.vendor != "GenuineIntel") return JudgeOtherVendor(check, identity);
+  if (identity.vendor != "GenuineIntel") return ReportOtherVendor(check, identity);
 
   const Field& version = "perfmon.version"_field;
   std::vector<int> without;
@@ -72,7 +73,8 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
     return check.Report({{.what = std::string(absent.name),
                           .expected = "at least one event",
                           .observed = Format(absent, ValueOf(check.cpu(), absent)),
-                          .detail = Describe(absent.place) + " marks every event as absent"}});
+                          .detail = Describe(absent.place) + " marks every event as absent",
+                          .code = "no_events"}});
   }
   if (everywhere && identity.hypervisor) check.Summarize(kHidden);
   if (everywhere && !identity.hypervisor && !check.core().known) {
@@ -86,7 +88,8 @@ PMUVET_CHECK(.id = "perfmon.pmu.present", .rule = "Every CPU has a performance-m
       .observed = "0",
       .layer = limited ? Layer::kFirmware : Layer::kSilicon,
       .detail = fmt::format("{} on {}{}", Describe(version.place), NameCpus(without),
-                            limited ? "; CPUID ends before that leaf" : "")};
+                            limited ? "; CPUID ends before that leaf" : ""),
+      .code = "no_version"};
   const Expected* stated = check.Find(version.name);
   check.Report({stated == nullptr ? finding : Citing(*stated, finding)});
 }

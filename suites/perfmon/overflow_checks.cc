@@ -1,45 +1,34 @@
 // Overflow interrupts.
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/pace.h"
-#include "fixtures/measure/undisturbed.h"
 #include "suites/perfmon/counter_set.h"
-#include "suites/perfmon/live_oracles.h"
 
 namespace pmuvet::perfmon {
 namespace {
 
 constexpr const char* kSource = "Intel SDM vol. 3B, the INT flag of IA32_PERFEVTSELx";
 
-SamplingPlan Plan(const Context& check, std::uint64_t samples) {
-  const CountedLoop loop = PlainLoop();
-  return PlanSampling(
-      AttrOf(check, kInstructions), loop.run,
-      {.samples = samples, .events_per_pass = loop.instructions, .attempt = check.attempt()});
-}
-
 // Only one member samples, or its interrupt would serve the others' overflows too. The members
 // before it only take their counters, as they do in a CounterSet.
-std::vector<perf::Sample> SampleOn(const Context& check, std::size_t member,
-                                   const SamplingPlan& plan) {
-  std::vector<perf::Attr> attrs(member + 1, AttrOf(check, kInstructions));
-  attrs.front().Pinned();
-  attrs.back().Sample(plan.period);
-  constexpr std::size_t kRingBytes = 32 * 1024;
-  perf::Recorder recorder =
-      OpenOrFail(perf::Recorder::Open(attrs, {.ring_bytes = kRingBytes}), "sampled instructions");
-  return RequireUndisturbed(recorder.Record([&] { PlainLoop().run(plan.passes); })).records.samples;
+SampledLoop SampleOn(Context& check, const Counter& counter, std::uint64_t periods) {
+  Attrs attrs(counter.member + 1, AttrOf(check, kInstructions));
+  attrs.back().Sample(kPaced);
+  return SampleLoop(check, attrs, PlainLoop().run,
+                    {.samples = periods, .events_per_pass = PlainLoop().instructions},
+                    {.what = "sampled instructions", .buffers = {.ring_bytes = 32 * 1024}});
 }
 
-Tallies SampleOnEach(Context& check) {
-  constexpr std::int64_t kSamples = 10;
-  const std::vector<bool> sound = SoundCounters(check);
-  const CounterSet set(AttrOf(check, kInstructions), "samples");
-  const SamplingPlan plan = Plan(check, kSamples);
-  Tallies samples;
-  for (std::size_t member = 0; member < set.size(); ++member) {
-    samples.push_back(set.TallyOf(member, kSamples, SampleOn(check, member, plan).size()));
-  }
-  return OfSound(sound, samples);
+Counts SampleOnEach(Context& check) {
+  constexpr std::uint64_t kPeriods = 10;
+  const auto set = CounterSet::OfWorking(check, AttrOf(check, kInstructions), "samples");
+  return set.OnEach(kPeriods, [&](const Counter& counter) {
+    return SampleOn(check, counter, kPeriods).samples().size();
+  });
+}
+
+void ExpectOneSampleAPeriod(const Context& check, const Counts& samples) {
+  ExpectCounts(samples, check.tolerance("perfmon.sample_count_error"),
+               {.high = {"extra_pmis", "more overflow interrupts arrive than periods pass"},
+                .low = {"lost_pmis", "some overflow interrupts are lost"},
+                .zero = {{"no_pmi", "the counter overflows, but its interrupt never arrives"}}});
 }
 
 PMUVET_CHECK(.id = "perfmon.sample.overflow",
@@ -52,20 +41,19 @@ PMUVET_CHECK(.id = "perfmon.sample.overflow",
              .after = {"perfmon.width.carry", "perfmon.filter.user_only",
                        "perfmon.counters.one_width"},
              .unit = "the overflow interrupt", .caught = {RigFault("pmi-never-arrives")}) {
-  constexpr std::int64_t kSamples = 100;
+  constexpr std::uint64_t kPeriods = 100;
   const CounterSet set(AttrOf(check, kInstructions), "samples", 1);
-  const SamplingPlan plan = Plan(check, kSamples);
-  const std::vector<perf::Sample> samples = SampleOn(check, 0, plan);
-  check.Record("period", plan.period);
-  check.Record("samples", samples.size());
-  Findings findings = JudgeSampleCounts({set.TallyOf(0, kSamples, samples.size())},
-                                        check.tolerance("perfmon.sample_count_error"));
-  if (findings.empty()) {
-    findings =
-        JudgeSampleAddresses(samples, PlainLoop().code, check.tolerance("perfmon.stray_samples"));
-  }
-  check.Report(findings);
-  if (samples.empty() && AllZero(SampleOnEach(check))) check.ReportUnusable();
+  const SampledLoop run = SampleOn(check, set.counters().front(), kPeriods);
+  check.Record("period", run.period);
+  check.Record("samples", run.samples().size());
+  ExpectOneSampleAPeriod(check,
+                         set.OnEach(kPeriods, [&](Counter) { return run.samples().size(); }));
+  if (run.samples().empty() && AllZero(SampleOnEach(check))) check.ReportUnusable();
+  if (check.failed()) return;
+  EXPECT_THAT(ShareOutside(PlainLoop().code, run.samples()),
+              IsWithin(check.tolerance("perfmon.stray_samples")))
+      << As{"stray_samples", "samples outside the sampled loop",
+            fmt::format("as a share of {}: overflow interrupts arrive late", run.samples().size())};
 }
 
 PMUVET_CHECK(.id = "perfmon.sample.every_counter",
@@ -76,10 +64,10 @@ PMUVET_CHECK(.id = "perfmon.sample.every_counter",
                  "firmware or a hypervisor uses it.",
              .kind = Kind::kLive, .after = {"perfmon.sample.overflow"},
              .caught = {RigFault("counter-never-interrupts")}) {
-  const Tallies samples = SampleOnEach(check);
+  const Counts samples = SampleOnEach(check);
   check.Record("counters", samples.size());
   check.Record("worst_error", WorstError(samples));
-  check.Report(JudgeSampleCounts(samples, check.tolerance("perfmon.sample_count_error")));
+  ExpectOneSampleAPeriod(check, samples);
 }
 
 }  // namespace

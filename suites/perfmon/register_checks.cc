@@ -1,11 +1,8 @@
 // The counter registers: their width, their privilege filters, and reading them with RDPMC.
 #include "fixtures/machine/fields.h"
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
 #include "fixtures/perf/user_page.h"
 #include "suites/common/needs.h"
 #include "suites/perfmon/counter_set.h"
-#include "suites/perfmon/live_oracles.h"
 
 namespace pmuvet::perfmon {
 namespace {
@@ -20,8 +17,9 @@ void StartBelowCarry(const perf::Event& event, unsigned bit, std::uint64_t event
   event.SetPeriod((std::uint64_t{1} << bit) + events);
 }
 
-CounterSet PresettableCounters(const Context& check) {
-  return {AttrOf(check, kInstructions).Sample(1 << kHighestPlainBit), kInstructions.name};
+CounterSet PresettableCounters(Context& check) {
+  return CounterSet::OfWorking(check, AttrOf(check, kInstructions).Sample(1 << kHighestPlainBit),
+                               kInstructions.name);
 }
 
 PMUVET_CHECK(.id = "perfmon.width.carry",
@@ -36,23 +34,31 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
              .after = {"perfmon.count.every_counter", "perfmon.filter.user_only"},
              .caught = {RigFault("counter-short-width")}) {
   const auto width = static_cast<unsigned>(Known(Read(check.cpu(), "perfmon.general_width"_field)));
-  const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
   const std::uint64_t instructions = kPasses * PlainLoop().instructions;
-  Tallies counts;
+  Counts counts;
   for (const unsigned bit : {kHighestPlainBit, std::clamp(width, 32U, 64U) - 2}) {
     for (const perf::Event& event : set.group().events()) {
       StartBelowCarry(event, bit, instructions / 2);
     }
-    const Tallies more = OfSound(sound, set.Count([] { PlainLoop().run(kPasses); },
-                                                  static_cast<std::int64_t>(instructions)));
+    const Counts more = set.Count([] { PlainLoop().run(kPasses); }, instructions);
     counts.insert(counts.end(), more.begin(), more.end());
   }
   const perf::Ring page = OpenOrFail(perf::Ring::Map(set.group().leader(), 0), "instructions");
   check.Record("width", page.page().pmc_width);
-  if (check.ExpectEq("pmc_width", width, page.page().pmc_width, Layer::kKernel)) {
-    check.Report(JudgeCarries(counts, width));
-  }
+  ASSERT_THAT(page.page().pmc_width, Is(width)) << As{"pmc_width", "pmc_width", "", Layer::kKernel};
+
+  // Starting and stopping cost far less. A lower carry is lost in any count of a few thousand,
+  // which the loop counts show.
+  constexpr std::uint64_t kLeastCarry = 1 << 12;
+  const auto error = [width](const CounterCount& count) { return ErrorInWidth(count, width); };
+  const Has carries(error, IsAtMost(kLeastCarry - 1).In("too many or too few"));
+  const Counts wrong = Failing(counts, carries);
+  const auto lowest_bit = [&] { return std::log2(error(std::ranges::min(wrong, {}, error))); };
+  EXPECT_THAT(counts, Each(carries)) << OnCounters(
+      wrong,
+      {"lost_carry", fmt::format("bit {:.0f} of a {}-bit counter does not hold or take a carry",
+                                 lowest_bit(), width)});
 }
 
 PMUVET_CHECK(.id = "perfmon.width.long_count",
@@ -60,18 +66,14 @@ PMUVET_CHECK(.id = "perfmon.width.long_count",
              .source = "Linux arch/x86/events/core.c:x86_perf_event_update",
              .remedy = "Check whether firmware, a power state or a hypervisor resets the counters.",
              .kind = Kind::kLive, .needs = {needs::LongRun()}, .after = {"perfmon.width.carry"},
-             .deadline = std::chrono::hours(1)) {
-  constexpr std::int64_t kInstructionsToRun = (1LL << 32) + (1LL << 24);
+             .deadline = std::chrono::hours(1), .caught = {KernelFault("counts-wrap-at-32-bits")}) {
+  constexpr std::uint64_t kInstructionsToRun = (1ULL << 32) + (1ULL << 24);
   const CountedLoop loop = PlainLoop();
   const std::uint64_t passes = kInstructionsToRun / loop.instructions;
-  const std::vector<bool> sound = SoundCounters(check);
-  const CounterSet set(AttrOf(check, kInstructions), kInstructions.name);
-  const Tallies counts = OfSound(
-      sound,
-      set.Count([&] { loop.run(passes); }, static_cast<std::int64_t>(passes * loop.instructions)));
+  const auto set = CounterSet::OfWorking(check, AttrOf(check, kInstructions), kInstructions.name);
+  const Counts counts = set.Count([&] { loop.run(passes); }, passes * loop.instructions);
   check.Record("worst_error", WorstError(counts));
-  check.Report(JudgeLoopCounts(
-      counts, Times(check.tolerance("perfmon.long_count_error"), kInstructionsToRun)));
+  ExpectLoopCounts(counts, check.tolerance("perfmon.long_count_error").Times(kInstructionsToRun));
 }
 
 PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
@@ -84,41 +86,45 @@ PMUVET_CHECK(.id = "perfmon.rdpmc.matches_read",
                  "hypervisor handles RDPMC.",
              .kind = Kind::kLive, .after = {"perfmon.width.carry"},
              .caught = {RigFault("rdpmc-wrong-counter")}) {
-  const std::vector<bool> sound = SoundCounters(check);
   const CounterSet set = PresettableCounters(check);
-  std::vector<perf::Ring> pages;
-  for (const perf::Event& event : set.group().events()) {
-    // Each register holds a value of its own, so reading the wrong one shows.
-    StartBelowCarry(event, kHighestPlainBit, (pages.size() + 1) << 24);
-    pages.push_back(OpenOrFail(perf::Ring::Map(event, 0), "instructions"));
+  const std::vector<perf::Ring> pages = MapUserPages(set.group(), kInstructions.name);
+  // Each register holds a value of its own, so reading the wrong one shows.
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    StartBelowCarry(set.group().events()[i], kHighestPlainBit, (i + 1) << 24);
   }
-  if (!perf::ReadUserPage(pages.front().page()).can_rdpmc) {
-    const std::string setting = check.core_pmu().Read("rdpmc").value_or("0");
-    if (setting == "0") Skip("RDPMC is switched off in the PMU's rdpmc file");
-    throw Fatal({"cap_user_rdpmc", "1", "0", Layer::kKernel, "the rdpmc file holds " + setting});
-  }
+  const bool can_rdpmc = perf::ReadUserPage(pages.front().page()).can_rdpmc;
+  const std::string setting = check.core_pmu().Read("rdpmc").value_or("0");
+  if (!can_rdpmc && setting == "0") Skip("RDPMC is switched off in the PMU's rdpmc file");
+  ASSERT_THAT(can_rdpmc, IsTrue("1", "0"))
+      << As{"cap_user_rdpmc", "cap_user_rdpmc", "the rdpmc file holds " + setting, Layer::kKernel};
 
-  const CountedLoop loop = PlainLoop();
-  std::vector<std::optional<std::uint64_t>> direct(set.size());
+  std::vector<std::optional<std::uint64_t>> rdpmc(pages.size());
   perf::Reading before;
-  const perf::Reading after = RequireUndisturbed(perf::Count(set.group(), [&] {
-                                before = set.group().Read();
-                                loop.run(kPasses);
-                                for (std::size_t i = 0; i < set.size(); ++i) {
-                                  direct[i] = perf::ReadUserPage(pages[i].page()).Count();
-                                }
-                                loop.run(kPasses);
-                              })).reading;
-  std::vector<BracketedRead> reads;
-  for (std::size_t i = 0; i < set.size(); ++i) {
-    if (!direct[i]) {
-      throw Fatal({"RDPMC index of a running event", "a counter", "none", Layer::kKernel});
-    }
-    reads.push_back(
-        {set.counter(i), check.cpu().number, before.count(i), *direct[i], after.count(i)});
+  const perf::Reading after = CountOnce(set.group(), [&] {
+    before = set.group().Read();
+    PlainLoop().run(kPasses);
+    for (std::size_t i = 0; i < pages.size(); ++i)
+      rdpmc[i] = perf::ReadUserPage(pages[i].page()).Count();
+    PlainLoop().run(kPasses);
+  });
+  ASSERT_THAT(std::count(rdpmc.begin(), rdpmc.end(), std::nullopt) == 0,
+              IsTrue("a counter", "none"))
+      << As{"no_index", "RDPMC index of a running event", "", Layer::kKernel};
+  check.Record("counters", rdpmc.size());
+
+  // A whole loop lies between RDPMC and each read(). Expect the nearest count that this allows.
+  const std::uint64_t gap = kPasses * PlainLoop().instructions;
+  Counts counts = set.OnEach(0, [&](const Counter& counter) { return *rdpmc[counter.member]; });
+  for (CounterCount& count : counts) {
+    const std::uint64_t least = before.count(count.counter.member) + gap;
+    const std::uint64_t most = std::max(after.count(count.counter.member), gap) - gap;
+    const std::uint64_t value = count.observed;
+    count.quantity = "RDPMC";
+    count.expected = static_cast<std::int64_t>(value < least ? least : std::min(value, most));
   }
-  check.Record("counters", reads.size());
-  check.Report(JudgeRdpmc(OfSound(sound, reads), kPasses * loop.instructions));
+  const Symptom disagrees{"disagrees",
+                          "RDPMC in user mode disagrees with read() before and after it"};
+  ExpectCounts(counts, Tolerance{}, {.high = disagrees, .low = disagrees});
 }
 
 constexpr LoopLengths kSystemCalls{10, 110};
@@ -134,13 +140,20 @@ PMUVET_CHECK(.id = "perfmon.filter.user_only",
                  "the firmware or hypervisor is fixed.",
              .kind = Kind::kLive, .caught = {RigFault("counts-excluded-kernel")}) {
   const CounterSet set(AttrOf(check, kInstructions), "user instructions");
-  const Tallies counts = OfWorkingCounters(
-      set.CountDifference(SyscallLoop(), SyscallLoop().instructions, kSystemCalls),
-      set.CountDifference(PlainLoop(), PlainLoop().instructions));
+  Counts counts = set.CountDifference(SyscallLoop(), SyscallLoop().instructions, kSystemCalls);
+  // On a counter that does not follow a plain loop, an excess would say nothing about the filter.
+  const Counts plain = set.CountDifference(PlainLoop(), PlainLoop().instructions);
+  std::erase_if(counts, [&](const CounterCount& count) {
+    const CounterCount& loop = plain.at(count.counter.member);
+    return loop.observed <= loop.expected / 2 || loop.observed >= loop.expected * 3 / 2;
+  });
   if (counts.empty()) Skip("no counter follows a plain loop; see perfmon.count.instructions");
   const auto calls = static_cast<double>(kSystemCalls.difference());
   check.Record("worst_error_per_call", static_cast<double>(WorstError(counts)) / calls);
-  check.Report(JudgeUserCounts(counts, Times(check.tolerance("perfmon.syscall_error"), calls)));
+  ExpectCounts(counts, check.tolerance("perfmon.syscall_error").Times(calls),
+               {.high = {"counts_kernel", "a counter set to user mode counts the kernel"},
+                .low = {"misses_user",
+                        "a counter set to user mode misses instructions around system calls"}});
 }
 
 PMUVET_CHECK(.id = "perfmon.filter.kernel_only",
@@ -151,16 +164,24 @@ PMUVET_CHECK(.id = "perfmon.filter.kernel_only",
                  "both flags on.",
              .kind = Kind::kLive, .needs = {needs::KernelCounting()},
              .after = {"perfmon.width.carry"}, .caught = {RigFault("counts-excluded-user")}) {
-  const std::vector<bool> sound = SoundCounters(check);
-  const CounterSet set(AttrOf(check, kInstructions).KernelOnly(), "kernel instructions");
-  const Tallies over_calls = OfSound(sound, set.CountDifference(SyscallLoop(), 0, kSystemCalls));
-  const Tallies over_loop = OfSound(sound, set.CountDifference(PlainLoop(), 0));
-  check.Record("instructions_per_call", over_calls.front().observed / kSystemCalls.difference());
+  const auto set = CounterSet::OfWorking(check, AttrOf(check, kInstructions).KernelOnly(),
+                                         "kernel instructions");
+  const Counts over_calls = set.CountDifference(SyscallLoop(), 0, kSystemCalls);
+  const Counts over_loop = set.CountDifference(PlainLoop(), 0);
+  const auto calls = static_cast<std::int64_t>(kSystemCalls.difference());
+  check.Record("instructions_per_call", over_calls.at(0).observed / calls);
   check.Record("worst_leak", WorstError(over_loop));
-  check.Report(JudgeKernelCounts(
-      over_calls, kSystemCalls.difference(), over_loop,
-      LoopLengths().difference() * static_cast<std::int64_t>(PlainLoop().instructions),
-      check.tolerance("perfmon.user_leak")));
+
+  const auto in_loop = static_cast<double>(LoopLengths().difference() * PlainLoop().instructions);
+  ExpectCounts(over_loop, check.tolerance("perfmon.user_leak").Times(in_loop),
+               {.high = {"counts_user", "a counter set to kernel mode counts user mode"},
+                .low = {"count_falls", "the count falls as the loop grows"}});
+  // Entering and leaving the kernel alone takes more instructions than this.
+  constexpr Number kLeastPerCall = 16;
+  const Has sees_calls(&CounterCount::observed, IsAtLeast(calls * kLeastPerCall));
+  EXPECT_THAT(over_calls, Each(sees_calls))
+      << OnCounters(Failing(over_calls, sees_calls),
+                    {"misses_kernel", "a counter set to kernel mode misses system calls"});
 }
 
 }  // namespace

@@ -158,6 +158,14 @@ TEST(PerfmonStatic, DriverFoundTooFewCounters) {
   }
 }
 
+TEST(PerfmonStatic, AnMsrOfThePmuFaulted) {
+  const std::string said = "unchecked MSR access error: WRMSR to ";
+  TestMachine machine = Server();
+  machine.log().push_back(said + "0x64e");  // not the PMU's
+  machine.ExpectCatches("perfmon.driver.no_msr_faults", "kernel_log", kKernel,
+                        [&](TestMachine& faulty) { faulty.log().push_back(said + "0x188"); });
+}
+
 TEST(PerfmonStatic, FirmwareHeldCountersAtBoot) {
   const std::string said = "[Firmware Bug]: the BIOS has corrupted hw-PMU resources (MSR 38d is ";
   TestMachine machine = Server();

@@ -1,0 +1,113 @@
+#include "suites/perfmon/counts.h"
+
+#include <array>
+#include <set>
+
+#include "fixtures/measure/statistics.h"
+#include "fixtures/support/cpus.h"
+#include "fixtures/support/text.h"
+#include "suites/common/invariants.h"
+
+namespace pmuvet::perfmon {
+namespace {
+
+constexpr std::array kKindNames = {"fixed counter", "general counter", "group member"};
+constexpr std::array kKindMsrs = {"IA32_FIXED_CTR", "IA32_PMC"};
+
+const CounterCount& Worst(const Counts& counts) {
+  return Furthest(counts, std::mem_fn(&CounterCount::error));
+}
+
+// Two or more dead counters after all the live ones were most likely never there.
+std::string WhyZero(const Counts& counts) {
+  std::set<int> live;
+  std::set<int> dead;
+  for (const CounterCount& count : counts) {
+    if (count.counter.kind != Counter::kGeneral) continue;
+    (count.observed == 0 ? dead : live).insert(count.counter.number);
+  }
+  if (live.empty() || dead.size() < 2 || *dead.begin() <= *live.rbegin()) return kReadsZero;
+  return fmt::format("{} general counters are advertised, but only {} work",
+                     live.size() + dead.size(), live.size());
+}
+
+}  // namespace
+
+Counter Counter::FromPage(std::uint32_t index, std::size_t member, int cpu) {
+  constexpr std::uint32_t kFixedBit = 1U << 30;
+  if (index == 0) return {kGroupMember, static_cast<int>(member), member, cpu};
+  const auto number = static_cast<int>((index & ~kFixedBit) - 1);
+  return {(index & kFixedBit) != 0 ? kFixed : kGeneral, number, member, cpu};
+}
+
+std::int64_t CounterCount::error() const {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(observed) - expected);
+}
+
+std::int64_t WorstError(const Counts& counts) { return counts.empty() ? 0 : Worst(counts).error(); }
+
+bool AllZero(const Counts& counts) {
+  return std::ranges::all_of(counts, std::logical_not{}, &CounterCount::observed);
+}
+
+As OnCounters(const Counts& wrong, const Symptom& symptom) {
+  std::map<Counter::Kind, std::set<int>> numbers_by_kind;
+  std::set<int> cpus;
+  for (const CounterCount& count : wrong) {
+    numbers_by_kind[count.counter.kind].insert(count.counter.number);
+    cpus.insert(count.counter.cpu);
+  }
+  std::vector<std::string> names;
+  std::vector<std::string> msrs;
+  for (const auto& [kind, numbers] : numbers_by_kind) {
+    const std::string list = FormatCpuList({numbers.begin(), numbers.end()});
+    names.push_back(fmt::format("{}{} {}", kKindNames[kind], numbers.size() > 1 ? "s" : "", list));
+    if (kind != Counter::kGroupMember) msrs.push_back(kKindMsrs[kind] + list);
+  }
+  const std::string where =
+      Join(msrs, " and ") + (msrs.empty() ? "" : " on ") + NameCpus({cpus.begin(), cpus.end()});
+  return {.code = symptom.code,
+          .what = fmt::format("{} on {}", Worst(wrong).quantity, Join(names, " and ")),
+          .detail = fmt::format("{} ({})", symptom.cause, where),
+          .layer = symptom.layer,
+          .fields = {{"msrs", Join(msrs, "+")}, {"count", std::to_string(Worst(wrong).observed)}}};
+}
+
+void ExpectCounts(const Counts& counts, const Tolerance& events, const Symptoms& symptoms) {
+  const auto symptom_of = [&](const CounterCount& count) -> const Symptom& {
+    if (count.observed == 0 && symptoms.zero) return *symptoms.zero;
+    return count.error() > 0 ? symptoms.high : symptoms.low;
+  };
+  const Has near_expected(&CounterCount::error, IsWithin(events));
+  std::map<std::string, Counts> by_code;
+  for (const CounterCount& count : counts) by_code[symptom_of(count).code].push_back(count);
+  for (const auto& [code, alike] : by_code) {
+    const CounterCount& worst = Worst(alike);
+    EXPECT_THAT(worst.observed, IsWithin(events, worst.expected))
+        << OnCounters(Failing(alike, near_expected), symptom_of(worst));
+  }
+}
+
+void ExpectLoopCounts(const Counts& counts, const Tolerance& events) {
+  ExpectCounts(counts, events,
+               {.high = {"overcounts", "the counter overcounts"},
+                .low = {"undercounts", "the counter undercounts"},
+                .zero = {{"reads_zero", WhyZero(counts)}}});
+}
+
+std::uint64_t ErrorInWidth(const CounterCount& count, unsigned width) {
+  const std::uint64_t mask = width >= 64 ? ~0ULL : (1ULL << width) - 1;
+  const auto excess = static_cast<std::uint64_t>(count.error());
+  return std::min(excess & mask, -excess & mask);
+}
+
+double Ratio(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+double ShareOutside(CodeRange code, const std::vector<perf::Sample>& samples) {
+  const auto outside = [&](const perf::Sample& sample) { return !code.Contains(sample.ip); };
+  return Ratio(std::ranges::count_if(samples, outside), samples.size());
+}
+
+}  // namespace pmuvet::perfmon
