@@ -52,7 +52,7 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
   // which the loop counts show.
   constexpr std::uint64_t kLeastCarry = 1 << 12;
   const auto error = [width](const CounterCount& count) { return ErrorInWidth(count, width); };
-  const Has carries(error, IsAtMost(kLeastCarry - 1).In("too many or too few"));
+  const Has carries(error, IsAtMost(kLeastCarry - 1).In("instructions out"));
   const Counts wrong = Failing(counts, carries);
   const auto lowest_bit = [&] { return std::log2(error(std::ranges::min(wrong, {}, error))); };
   EXPECT_THAT(counts, Each(carries)) << OnCounters(

@@ -56,8 +56,8 @@ const Faults kFaults = {
     {.name = "counts-wrap-at-32-bits-control",
      .ioctl = ArmSkipOnEnable,
      .read = AddingSkipped(UINT64_MAX)},
-    // As before 4a263bf331c5. The members become an event that no counter knows, which the kernel
-    // gives to general counters.
+    // As before 4a263bf331c5 ("perf/x86/intel: Don't extend the pseudo-encoding to GP counters").
+    // The members become an event that no counter knows, which the kernel gives to general ones.
     {.name = "fixed-only-event-on-general-counters",
      .open =
          [](Open& call) {
