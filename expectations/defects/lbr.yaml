@@ -9,7 +9,7 @@ defects:
     fixed_by: e2b0575900ff
     matches:
       check: lbr.privilege.no_kernel
-      what: kernel sources in user-only stacks
+      code: kernel_source
 
   - id: lbr-cpu-wide-call-stacks-lost
     title: CPU-wide LBR call stacks are wiped at each context switch
@@ -17,11 +17,11 @@ defects:
     cause: >-
       intel_pmu_lbr_sched_task in arch/x86/events/intel/lbr.c had a place to save a stack only for
       a thread with an event of its own.
-    fixed_by: 3cec9fd03543
+    fixed_by: '3cec9fd03543 ("perf/x86/lbr: Fix shorter LBRs call stacks for the system-wide mode")'
     matches:
       check: lbr.call_stack.cpu_wide
-      what: CPU-wide call stack after a sleep
-      observed: 0 of them
+      code: wrong_chain
+      fields: {calls_shown: '0'}
 
   - id: lbr-call-stacks-lost-between-core-types
     title: A thread loses its LBR call stack when it moves to another core type
@@ -29,11 +29,11 @@ defects:
     cause: >-
       intel_pmu_lbr_sched_task in arch/x86/events/intel/lbr.c kept a thread's stack in its context
       for one PMU, and each core type has its own.
-    fixed_by: 3cec9fd03543
+    fixed_by: '3cec9fd03543 ("perf/x86/lbr: Fix shorter LBRs call stacks for the system-wide mode")'
     matches:
       check: lbr.call_stack.migration
-      what: "call stack after a migration from *"
-      observed: 0 of them
+      code: across_core_types
+      fields: {calls_shown: '0'}
 
   - id: lbr-untyped-records-taken-as-conditional
     title: On architectural LBR without branch types, every branch is taken for a conditional one
@@ -44,8 +44,8 @@ defects:
     fixed_by: 170cc6b02e3d
     matches:
       check: lbr.type.saved
-      observed: COND
-      detail: "*the CPU records no types*"
+      code: wrong_type
+      fields: {type: COND, filter_map: arch, type_field: absent}
 
   - id: lbr-raw-types-without-filters
     title: On architectural LBR without filters, the hardware's type codes reach user space
@@ -55,8 +55,8 @@ defects:
       unasked, and it is not called when CPUID leaf 0x1C offers neither filter.
     matches:
       check: lbr.type.unasked
-      what: type of the *
-      detail: "*the CPU has no branch filter*"
+      code: wrong_type
+      fields: {branch_filter: absent}
 
   - id: lbr-nhm-call-filter-empty
     title: On Nehalem, Westmere and Silvermont the call filter is accepted and records nothing
@@ -66,8 +66,8 @@ defects:
       LBR_SELECT suppresses every class of branch.
     matches:
       check: [lbr.filter.near, lbr.filter.precise]
-      what: direct call under call,u
-      detail: "*the nhm filter map"
+      code: missing_branch
+      fields: {filter: 'call,u', filter_map: nhm}
 
   - id: lbr-counters-last-member-unconstrained
     title: The last event of a group that logs branch counters may go on a counter that cannot log
@@ -76,9 +76,8 @@ defects:
       intel_pmu_hw_config in arch/x86/events/intel/core.c limits the leader and its siblings to the
       counters that can log, but the event being opened is not a sibling yet. So a group one too
       large opens, and a member on a fixed counter gives wrong counts.
-    fixed_by: "1d07bbd7ea36 (perf/x86/intel: Add missing branch counters constraint apply)"
+    fixed_by: '1d07bbd7ea36 ("perf/x86/intel: Add missing branch counters constraint apply")'
     matches:
       check: lbr.open.counters
-      what: opening the group any,*counter* + *
-      expected: EINVAL
-      observed: success
+      code: one_logger_too_many
+      fields: {errno: success}

@@ -2,13 +2,10 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <climits>
 #include <ctime>
 
 #include "fixtures/machine/identity.h"
-#include "fixtures/measure/open.h"
-#include "fixtures/perf/recorder.h"
 #include "fixtures/support/cpus.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
@@ -24,40 +21,51 @@ constexpr const char* kWrongCallGraphs =
     "perf record --call-graph lbr will give wrong or short call graphs; use fp or dwarf until the "
     "kernel or the microcode is updated.";
 
-constexpr std::uint64_t kSamples = 40;
+constexpr Filter kUserStack = kCallStack | kUser;
 constexpr std::uint64_t kFrames = 6;  // fewer than any LBR holds
-constexpr int kSleeps = 4;
 
-Sampler ChainSampler(const Context& check, Filter filter) {
-  RequireFilter(check, filter);
-  return {check, [](std::uint64_t passes) { tours::All().chain.run(passes, kFrames, nullptr); },
-          kSamples};
-}
+const branches::CallChain& Chain() { return branches::All().chain; }
+
+void Spin(std::uint64_t passes) { Chain().run(passes, kFrames, nullptr); }
 
 // Sleeps a few times in the chain's innermost call, and spins there after each.
-void SpinAfterSleeps(const Sampler& sampler) {
+void SpinAfterSleeps(std::uint64_t passes) {
+  constexpr int kSleeps = 4;
   static constexpr timespec kSleep{.tv_nsec = 5'000'000};
-  const tours::SystemCall sleep{SYS_nanosleep, {AddressOf(&kSleep)}};
-  for (int round = 0; round < kSleeps; ++round) {
-    tours::All().chain.run(sampler.passes() / kSleeps + 1, kFrames, &sleep);
-  }
+  const branches::SystemCall sleep{SYS_nanosleep, {AddressOf(&kSleep)}};
+  for (int round = 0; round < kSleeps; ++round) Chain().run(passes / kSleeps + 1, kFrames, &sleep);
+}
+
+// Sleeps and migrations take time, so only the plain spin is timed.
+Sampling ChainSampling(const Context& check, const Setup& setup = {}) {
+  return {.samples = 40, .setup = setup, .pace = MeasurePace(Instructions(check), Spin)};
 }
 
 // The driver restores nothing unless someone else had the LBR in between.
-Samples RecordBesideNeighbour(const Context& check, Filter filter) {
-  const Sampler sampler = ChainSampler(check, filter);
+Stacks SampleBesideNeighbour(Context& check, Filter filter) {
+  RequireFilter(check, filter);
+  const Sampling how = ChainSampling(check);
   const Neighbour neighbour(IdleEvent(check, kIndJump | kUser));
-  return sampler.Record({sampler.Event(filter)}, [&] {
+  const auto loop = [&](std::uint64_t passes) {
     const std::uint64_t before = neighbour.rounds();
-    SpinAfterSleeps(sampler);
+    SpinAfterSleeps(passes);
     if (neighbour.rounds() == before) throw Disturbed("our second process did not get to run");
-  });
+  };
+  return SampleStacks(check, loop, filter, how);
 }
 
-void ExpectChain(Context& check, const Samples& samples, std::size_t calls, const std::string& what,
-                 Layer layer) {
-  check.Report(JudgeCallStacks(samples, tours::All().chain, calls,
-                               check.tolerance("lbr.wrong_call_stacks"), what, layer));
+// The stacks of the chain's spin begin with its innermost `calls` calls.
+void ExpectChain(const Context& check, const Stacks& stacks, std::size_t calls, As as) {
+  std::vector<std::size_t> shown = CallsShown(stacks, Chain(), calls);
+  const std::size_t all = shown.size();
+  std::erase(shown, calls);
+  as.detail = fmt::format("{} of {} stacks are wrong", shown.size(), all);
+  as.fields["calls_shown"] = std::to_string(Median(shown));
+  EXPECT_THAT(Share(shown.size(), all),
+              IsWithin(check.tolerance("lbr.wrong_call_stacks"))
+                  .Meaning(fmt::format("the innermost {} calls", calls))
+                  .WrittenBy([&](Number) { return fmt::format("{} of them", Median(shown)); }))
+      << as;
 }
 
 PMUVET_CHECK(.id = "lbr.call_stack.chain",
@@ -67,8 +75,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.chain",
              .after = {"lbr.open.call_stack", "lbr.filter.near", "lbr.flow.order",
                        "lbr.privilege.user_only"},
              .caught = {RigFault("lbr-call-stack-never-pops")}) {
-  const Samples samples = ChainSampler(check, kCallStack | kUser).Record(kCallStack | kUser);
-  ExpectChain(check, samples, kFrames, "call stack", Layer::kSilicon);
+  const Stacks stacks = SampleStacks(check, Spin, kUserStack, ChainSampling(check));
+  ExpectChain(check, stacks, kFrames, {"wrong_chain", "call stack"});
 }
 
 PMUVET_CHECK(.id = "lbr.call_stack.deep",
@@ -78,14 +86,12 @@ PMUVET_CHECK(.id = "lbr.call_stack.deep",
              .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
                        "lbr.privilege.user_only"},
              .caught = {RigFault("lbr-call-stack-stops-when-full")}) {
-  const tours::CallChain& chain = tours::All().chain;
-  const Sampler sampler = ChainSampler(check, kCallStack | kUser);
   const std::size_t depth = CapabilitiesOf(check).depth;
   // Only just deeper: a driver that stops where the ring wraps then shows the fewest.
-  const std::size_t frames = std::min(depth + 3, chain.calls.size());
-  const Samples samples = sampler.Record({sampler.Event(kCallStack | kUser)},
-                                         [&] { chain.run(sampler.passes(), frames, nullptr); });
-  ExpectChain(check, samples, std::min(depth, frames), "deep call stack", Layer::kSilicon);
+  const std::size_t frames = std::min(depth + 3, Chain().calls.size());
+  const auto loop = [&](std::uint64_t passes) { Chain().run(passes, frames, nullptr); };
+  const Stacks stacks = SampleStacks(check, loop, kUserStack, ChainSampling(check));
+  ExpectChain(check, stacks, std::min(depth, frames), {"wrong_chain", "deep call stack"});
 }
 
 PMUVET_CHECK(.id = "lbr.call_stack.switches",
@@ -95,38 +101,38 @@ PMUVET_CHECK(.id = "lbr.call_stack.switches",
              .after = {"lbr.call_stack.chain", "lbr.flow.order", "lbr.stack.depth",
                        "lbr.privilege.user_only"},
              .caught = {RigFault("lbr-ignores-restore")}) {
-  ExpectChain(check, RecordBesideNeighbour(check, kCallStack | kUser), kFrames,
-              "call stack after a context switch", Layer::kKernel);
+  ExpectChain(check, SampleBesideNeighbour(check, kUserStack), kFrames,
+              {"wrong_chain", "call stack after a context switch", "", Layer::kKernel});
 }
 
 // Makes the chain's calls on one CPU, and spins in the innermost on another.
-Samples RecordMigration(const Context& check, int from, int to, perf::Tolerated tolerated = {}) {
+Stacks SampleMigration(Context& check, int from, int to, const Setup& setup = {}) {
   constexpr int kWordBits = CHAR_BIT * sizeof(std::uint64_t);
   std::vector<std::uint64_t> mask(to / kWordBits + 1);
   mask.back() = std::uint64_t{1} << to % kWordBits;
-  const tours::SystemCall move{SYS_sched_setaffinity,
-                               {0, mask.size() * sizeof mask[0], AddressOf(mask.data())}};
-  const Sampler sampler = ChainSampler(check, kCallStack | kUser);
-  const auto workload = [&] {
+  const branches::SystemCall move{SYS_sched_setaffinity,
+                                  {0, mask.size() * sizeof mask[0], AddressOf(mask.data())}};
+  const auto loop = [&](std::uint64_t passes) {
     const ScopedPin start(from);
     if (!start) Block(fmt::format("cannot move to CPU {}", from));
-    tours::All().chain.run(sampler.passes(), kFrames, &move);
+    Chain().run(passes, kFrames, &move);
     if (sched_getcpu() != to) Block(fmt::format("cannot move to CPU {}", to));
   };
-  return sampler.Record({sampler.Event(kCallStack | kUser)}, workload, {}, tolerated);
+  return SampleStacks(check, loop, kUserStack, ChainSampling(check, setup));
 }
 
 // Each core PMU needs its own event, which runs only while the thread is on that PMU's CPUs.
-Samples RecordArrival(const Context& check, int from, const Files& its_pmu) {
-  constexpr std::uint64_t kInstructions = 0xc0;
-  perf::Attr attr = IdleEvent(check, kCallStack | kUser);
+Stacks SampleArrival(Context& check, int from, const Files& its_pmu) {
+  perf::Attr attr = IdleEvent(check, kUserStack);
   attr.raw.type = PmuType(its_pmu);
-  attr.raw.config = kInstructions;
-  const perf::Event there = OpenOrFail(perf::Event::Open(attr), "call stacks on another core type");
+  attr.raw.config = kInstructionsRetired;
+  const perf::Group there = OpenGroup({attr}, {"call stacks on another core type"});
   there.Enable();
-  Samples samples = RecordMigration(check, from, check.cpu().number, {.multiplexing = true});
-  if (!there.TryRead()) throw Disturbed("something else holds the LBR of the other core type");
-  return samples;
+  Stacks stacks =
+      SampleMigration(check, from, check.cpu().number, {.tolerated = {.multiplexing = true}});
+  if (!there.leader().TryRead())
+    throw Disturbed("something else holds the LBR of the other core type");
+  return stacks;
 }
 
 PMUVET_CHECK(.id = "lbr.call_stack.migration",
@@ -140,8 +146,8 @@ PMUVET_CHECK(.id = "lbr.call_stack.migration",
   bool moved = other != own;
   if (moved) {
     check.Record("other_cpu", other);
-    ExpectChain(check, RecordMigration(check, own, other), kFrames, "call stack after a migration",
-                Layer::kKernel);
+    ExpectChain(check, SampleMigration(check, own, other), kFrames,
+                {"wrong_chain", "call stack after a migration", "", Layer::kKernel});
   }
   for (const CoreType& core : check.match().cores) {
     if (core.name == check.core().name || core.cpus.empty()) continue;
@@ -150,8 +156,9 @@ PMUVET_CHECK(.id = "lbr.call_stack.migration",
     if (pmu == check.system().pmus.end()) continue;
     moved = true;
     check.Record("from_" + core.name, from);
-    ExpectChain(check, RecordArrival(check, from, pmu->second), kFrames,
-                "call stack after a migration from " + core.name, Layer::kKernel);
+    ExpectChain(check, SampleArrival(check, from, pmu->second), kFrames,
+                {"across_core_types", "call stack after a migration from " + core.name, "",
+                 Layer::kKernel});
   }
   if (!moved) Skip("there is no other CPU to move to");
 }
@@ -162,30 +169,16 @@ PMUVET_CHECK(.id = "lbr.call_stack.cpu_wide",
              .remedy = "Give perf record --call-graph lbr a command or -p, and not -a or -C.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::CpuWide()},
              .after = {"lbr.call_stack.switches", "perfmon.count.instructions", "lbr.filter.near",
-                       "lbr.privilege.user_only"}) {
-  const Sampler sampler = ChainSampler(check, kCallStack | kUser);
-  const auto workload = [&] {
+                       "lbr.privilege.user_only"},
+             .caught = {KernelFault("lbr-wipes-call-stacks")}) {
+  const auto loop = [](std::uint64_t passes) {
     const std::uint64_t before = perf::ContextSwitches();
-    SpinAfterSleeps(sampler);
+    SpinAfterSleeps(passes);
     if (perf::ContextSwitches() == before) throw Disturbed("the thread never left its CPU");
   };
-  const Samples samples = sampler.Record({sampler.Event(kCallStack | kUser)}, workload,
-                                         perf::Target::WholeCpu(check.cpu().number));
-  ExpectChain(check, samples, kFrames, "CPU-wide call stack after a sleep", Layer::kKernel);
-}
-
-// Linux logs only the first WRMSR that faults after a boot, so an earlier one hides ours.
-void RequireNoEarlierFault(const Context& check) {
-  constexpr std::uint32_t kFirstSourceMsr = 0x680, kSourceMsrs = 32;
-  const std::string fault = "unchecked MSR access error: WRMSR";
-  if (!LastLogLine(check.system(), fault)) return;
-  for (std::uint32_t msr = kFirstSourceMsr; msr < kFirstSourceMsr + kSourceMsrs; ++msr) {
-    const std::string ours = fmt::format("{} to {:#x}", fault, msr);
-    if (!LastLogLine(check.system(), ours + " ")) continue;
-    throw Fatal({"kernel_log", "no fault on a record's MSR", ours, Layer::kKernel,
-                 "logged before this run; Linux does not log it again until a reboot"});
-  }
-  Skip("the kernel has logged a fault on another MSR, and logs no more until a reboot");
+  const Sampling how = ChainSampling(check, {.target = perf::Target::WholeCpu(check.cpu().number)});
+  ExpectChain(check, SampleStacks(check, loop, kUserStack, how), kFrames,
+              {"wrong_chain", "CPU-wide call stack after a sleep", "", Layer::kKernel});
 }
 
 // Such stacks are not frozen, so their contents say little. What is judged is the kernel's log,
@@ -197,11 +190,22 @@ PMUVET_CHECK(.id = "lbr.call_stack.kernel_restore",
              .needs = {needs::Lbr(), needs::KernelCounting(), needs::KernelLog()},
              .after = {"lbr.call_stack.switches", "lbr.privilege.kernel_only"},
              .caught = {RigFault("lbr-kernel-source-faults", "haswell")}) {
-  constexpr Filter kFilter = kCallStack | kUser | kKernel;
+  constexpr Filter kFilter = kUserStack | kKernel;
+  constexpr std::uint32_t kFirstSourceMsr = 0x680, kSourceMsrs = 32;
   RequireFilter(check, kFilter);
-  RequireNoEarlierFault(check);
-  check.Record("samples", RecordBesideNeighbour(check, kFilter).size());
-  check.Report({});
+  // Linux logs only the first WRMSR that faults after a boot, so an earlier one hides ours.
+  const std::string fault = "unchecked MSR access error: WRMSR";
+  for (std::uint32_t msr = kFirstSourceMsr; msr < kFirstSourceMsr + kSourceMsrs; ++msr) {
+    const std::string ours = fmt::format("{} to {:#x}", fault, msr);
+    ASSERT_THAT(LastLogLine(check.system(), ours + " ").has_value(),
+                IsFalse("no fault on a record's MSR", ours))
+        << As{"earlier_fault", "kernel_log",
+              "logged before this run; Linux does not log it again until a reboot", Layer::kKernel};
+  }
+  if (LastLogLine(check.system(), fault)) {
+    Skip("the kernel has logged a fault on another MSR, and logs no more until a reboot");
+  }
+  check.Record("samples", SampleBesideNeighbour(check, kFilter).samples.size());
 }
 
 PMUVET_CHECK(.id = "lbr.isolation.processes",
@@ -213,7 +217,12 @@ PMUVET_CHECK(.id = "lbr.isolation.processes",
              .caught = {RigFault("lbr-ignores-reset")}) {
   if (!CapabilitiesOf(check).filters_kinds) Skip("this LBR does not filter by kind of branch");
   // We take no indirect jump after a sleep, so whatever the neighbour left would stay.
-  check.Report(JudgeIsolation(RecordBesideNeighbour(check, kIndJump | kUser), tours::All().near));
+  const Stacks stacks = SampleBesideNeighbour(check, kIndJump | kUser);
+  const CodeRange& neighbours = branches::All().near.code;
+  EXPECT_THAT(stacks,
+              NoRecord([&](const Branch& record) { return neighbours.Contains(record.from); }))
+      << As{"foreign_records", "records of another process",
+            "the stack was not wiped at a context switch", Layer::kKernel};
 }
 
 }  // namespace

@@ -1,24 +1,22 @@
-// The oracles that need no known workload, on what real processors recorded.
+// The comparisons that need no known workload, on what real processors recorded.
 #include <gmock/gmock.h>
 
 #include "fixtures/perf/testing/perf_data.h"
-#include "suites/lbr/oracles.h"
+#include "suites/lbr/stacks.h"
 
 namespace pmuvet::lbr {
 namespace {
-
-using testing::IsEmpty;
 
 struct Recording {
   const char* name;
   std::size_t depth;
   std::size_t doubled_newest = 0;
-  const char* leak = "";  // of a recording of user mode alone
+  std::size_t leaks = 0;  // of a recording of user mode alone
 };
 
 const Recording kRecordings[] = {
-    {"autofdo.propeller_sample_1.data", 32, 966, "5 in 3740 stacks"},
-    {"simpleperf.perf_lbr.data", 32, 12, "1 in 19 stacks"},
+    {"autofdo.propeller_sample_1.data", 32, 966, 5},
+    {"simpleperf.perf_lbr.data", 32, 12, 1},
     {"simpleperf.perf_b.data", 16},
     {"quipper.branch-4.14.data", 32},
     {"quipper.callgraph_and_branch-3.8.data", 16, 37},
@@ -29,37 +27,43 @@ std::optional<bool> RunsForward(const perf::Branch& older, const perf::Branch& n
   return older.to <= newer.from && newer.from - older.to < 0x10000;
 }
 
-TEST(LbrCorpus, RealStacksAreSoundButForTheirLeaks) {
+void ExpectPlainFields(const Stacks& stacks, std::size_t depth) {
+  EXPECT_THAT(stacks.samples, Each(Has(HardwareIndex, IsBetween(0, depth - 1))));
+  for (const auto wrong : {HasBothPredictions, IsTransactional, IsPrivileged, HasReservedBits}) {
+    EXPECT_THAT(stacks, NoRecord(wrong));
+  }
+}
+
+TEST(LbrCorpus, RealStacksAreRightButForTheirLeaks) {
   for (const Recording& recording : kRecordings) {
     SCOPED_TRACE(recording.name);
     const std::optional<perf::PerfData> data = perf::ReadCorpusRecording(recording.name);
     if (!data) GTEST_SKIP() << "there is no corpus beside the checkout";
-    const Samples& samples = data->records.samples;
-    const Capabilities lbr{.depth = recording.depth, .records_mispredicts = true};
+    const Stacks stacks{data->records.samples};
 
-    EXPECT_THAT(JudgeDepth(samples, lbr.depth), IsEmpty());
-    EXPECT_THAT(JudgeFreeze(samples, {.bound = 0.5}), IsEmpty());
-    EXPECT_THAT(JudgePredictionFlags(samples, lbr), IsEmpty());
-    EXPECT_THAT(JudgeIndexAndFlags(samples, lbr), IsEmpty());
-    const Links links = CountLinks(samples, RunsForward);
+    EXPECT_THAT(stacks.Longest(), IsAtMost(recording.depth));
+    EXPECT_THAT(stacks.Fullest(), Is(recording.depth));
+    EXPECT_THAT(stacks.OverwrittenShare(), IsRare({.bound = 0.5}));
+    EXPECT_THAT(stacks, NoRecord(HasNoPrediction));
+    ExpectPlainFields(stacks, recording.depth);
+    const Links links = CountLinks(stacks, RunsForward);
     EXPECT_EQ(links.doubled_newest, recording.doubled_newest);
-    EXPECT_THAT(JudgeLinks(links, {}, {.bound = 0.01}), IsEmpty());
+    EXPECT_THAT(Share(links.broken.size(), links.total), IsRare({.bound = 0.01}));
 
     if (data->events.front().attr.exclude_kernel == 0) continue;
-    const Findings leaks = JudgeNoKernelAddresses(samples);
-    ASSERT_EQ(leaks.size(), 1);
-    EXPECT_EQ(leaks[0].what, "kernel sources in user-only stacks");
-    EXPECT_EQ(leaks[0].observed, recording.leak);
+    EXPECT_EQ(stacks.Records(LeavesKernel).size(), recording.leaks);
+    EXPECT_THAT(stacks, NoRecord(TargetsKernel));
   }
 }
 
 TEST(LbrCorpus, ARealCallStackHasNoFlagsAndNoLeak) {
   const auto data = perf::ReadCorpusRecording("perfparser.lbr-callstack.data");
   if (!data) GTEST_SKIP() << "there is no corpus beside the checkout";
-  EXPECT_EQ(FullestStack(data->records.samples), 4);
-  EXPECT_THAT(JudgePredictionFlags(data->records.samples, {}), IsEmpty());
-  EXPECT_THAT(JudgeIndexAndFlags(data->records.samples, {.depth = 32}), IsEmpty());
-  EXPECT_THAT(JudgeNoKernelAddresses(data->records.samples), IsEmpty());
+  const Stacks stacks{data->records.samples};
+  EXPECT_EQ(stacks.Fullest(), 4);
+  ExpectPlainFields(stacks, 32);
+  EXPECT_THAT(stacks, NoRecord(LeavesKernel));
+  EXPECT_THAT(stacks, NoRecord(TargetsKernel));
 }
 
 }  // namespace

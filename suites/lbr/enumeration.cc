@@ -127,11 +127,12 @@ PMUVET_CHECK(.id = "lbr.driver.bound",
   if (file.absent()) {
     check.ReportUnusable();
     const Layer layer = Identify(check.cpu()).hypervisor ? Layer::kHypervisor : Layer::kKernel;
-    return check.Report(
-        {NotDriven(check, Feature::kLbr, {"caps/branches", "a depth", "no such file", layer})});
+    Finding finding{"caps/branches", "a depth", "no such file", layer};
+    finding.code = "not_driven";
+    return check.Report({NotDriven(check, Feature::kLbr, finding)});
   }
   check.Record("depth", Known(file));
-  Finding finding{.what = "lbr.depth", .observed = *file, .layer = Layer::kKernel};
+  Finding finding{.what = "lbr.depth", .observed = *file, .layer = Layer::kKernel, .code = "depth"};
   if (IsSet(check.cpu(), "lbr.architectural"_field)) {
     finding.expected = std::to_string(LargestDepth(check.cpu()));
     finding.detail = "caps/branches, against the largest depth in CPUID leaf 0x1C";

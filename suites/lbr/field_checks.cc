@@ -2,7 +2,6 @@
 #include <cerrno>
 
 #include "fixtures/machine/fields.h"
-#include "fixtures/measure/open.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
@@ -14,22 +13,16 @@ constexpr const char* kInfo = "Intel SDM vol. 3B, MSR_LBR_INFO_x and IA32_LBR_x_
 constexpr const char* kErratum =
     "Tools that use this field will mislead. Update the microcode, and look for an LBR erratum.";
 
-constexpr std::uint64_t kSamples = 24;
-
-void ExpectTypes(Context& check, Filter filter) {
-  const tours::Tour& tour = tours::All().near;
-  const Capabilities lbr = CapabilitiesOf(check);
-  const Samples samples = Sampler(check, tour.run, kSamples).Record(filter);
-  check.Report(JudgeEdges(samples, tour, filter, lbr));
-  check.Report(JudgeTypes(samples, tour, filter, lbr));
-}
-
 PMUVET_CHECK(.id = "lbr.type.saved", .rule = "On request, each record gives its branch's type.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_filter",
              .remedy = "The kernel filters by these types, so its filters will be wrong too.",
              .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
              .caught = {RigFault("lbr-wrong-type")}) {
-  ExpectTypes(check, kAny | kSaveType | kUser);
+  const Capabilities lbr = CapabilitiesOf(check);
+  const Workload& near = branches::All().near;
+  const Stacks stacks = SampleStacks(check, near.run, kAny | kSaveType | kUser);
+  check.Report(WrongEdges(stacks, near, lbr));
+  ExpectTypes(stacks, near, lbr);
 }
 
 PMUVET_CHECK(.id = "lbr.type.unasked",
@@ -38,8 +31,19 @@ PMUVET_CHECK(.id = "lbr.type.unasked",
                  "the hardware's code.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_setup_hw_lbr_filter",
              .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.type.saved"}) {
-  ExpectTypes(check, kAny | kUser);
+             .after = {"lbr.type.saved"}, .caught = {RigFault("lbr-wrong-type")}) {
+  const Capabilities lbr = CapabilitiesOf(check);
+  const Workload& near = branches::All().near;
+  const Stacks stacks = SampleStacks(check, near.run, kAny | kUser);
+  check.Report(WrongEdges(stacks, near, lbr));
+  if (lbr.architectural()) return ExpectTypes(stacks, near, lbr);
+  EXPECT_THAT(stacks, NoRecord([](const Branch& record) { return record.type != PERF_BR_UNKNOWN; }))
+      << As{"unasked_type", "records with a type under any,u", "", Layer::kKernel};
+}
+
+double MispredictedShare(const std::vector<Branch>& records) {
+  const auto missed = [](const Branch& record) { return record.mispredicted; };
+  return Share(std::ranges::count_if(records, missed), records.size());
 }
 
 PMUVET_CHECK(.id = "lbr.fields.mispredicts",
@@ -48,16 +52,27 @@ PMUVET_CHECK(.id = "lbr.fields.mispredicts",
                  "ever.",
              .source = kInfo, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
              .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-never-mispredicts")}) {
-  const Capabilities lbr = CapabilitiesOf(check);
-  const tours::Tour& tour = tours::All().gamble;
-  const Samples samples = Sampler(check, tour.run, 2 * kSamples).Record(kAny | kUser);
-  const double random = MispredictedShare(samples, tour.edges[0]);
-  if (!lbr.records_mispredicts.value_or(random > 0)) Skip("these records flag no mispredicts");
+  const std::optional<bool> flagged = CapabilitiesOf(check).records_mispredicts;
+  const Workload& loop = branches::All().random;
+  const Stacks stacks = SampleStacks(check, loop.run, kAny | kUser, {2 * kSamples});
+  const double random = MispredictedShare(stacks.RecordsOf(loop.edges[0]));
+  const double steady = MispredictedShare(stacks.RecordsOf(loop.edges[1]));
+  if (!flagged.value_or(random > 0)) Skip("these records flag no mispredicts");
   check.Record("random", fmt::format("{:.3f}", random));
-  check.Record("steady", fmt::format("{:.3f}", MispredictedShare(samples, tour.edges[1])));
-  check.Report(JudgePredictionFlags(samples, lbr));
-  check.Report(JudgeMispredicts(samples, tour, check.tolerance("lbr.random_mispredict_error"),
-                                check.tolerance("lbr.steady_mispredicts")));
+  check.Record("steady", fmt::format("{:.3f}", steady));
+  EXPECT_THAT(stacks, NoRecord(HasBothPredictions))
+      << As{"both_flags", "records flagged as both predicted and mispredicted", "", Layer::kKernel};
+  if (flagged.value_or(false)) {
+    EXPECT_THAT(stacks, NoRecord(HasNoPrediction))
+        << As{"no_flag", "records without a prediction flag", "", Layer::kKernel};
+  }
+  const Tolerance error = check.tolerance("lbr.random_mispredict_error");
+  EXPECT_THAT(random, IsWithin(error, 0.5).InPercent())
+      << As{"random_branch", "mispredicts of a random branch",
+            fmt::format("at {}; it may miss by {:g} points", Locate(loop, loop.edges[0].from),
+                        100 * error.bound)};
+  EXPECT_THAT(steady, IsRare(check.tolerance("lbr.steady_mispredicts"))) << As{
+      "steady_branch", "mispredicts of a loop's branch", "at " + Locate(loop, loop.edges[1].from)};
 }
 
 PMUVET_CHECK(.id = "lbr.fields.cycles",
@@ -66,12 +81,21 @@ PMUVET_CHECK(.id = "lbr.fields.cycles",
                  "that has no counts.",
              .source = kInfo, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
              .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-cycles-stuck")}) {
-  const tours::Tour& tour = tours::All().timed;
-  const Samples samples = Sampler(check, tour.run, kSamples).Record(kAny | kUser);
-  check.Record("once", MedianCycles(samples, tour.edges[0]));
-  check.Record("twice", MedianCycles(samples, tour.edges[1]));
-  check.Report(
-      JudgeCycles(samples, tour, CapabilitiesOf(check), check.tolerance("lbr.cycle_ratio_error")));
+  const Workload& timed = branches::All().timed;
+  const Stacks stacks = SampleStacks(check, timed.run, kAny | kUser);
+  const unsigned once = stacks.MedianCycles(timed.edges[0]);
+  const unsigned twice = stacks.MedianCycles(timed.edges[1]);
+  check.Record("once", once);
+  check.Record("twice", twice);
+  if (!CapabilitiesOf(check).records_cycles.value_or(once != 0)) {
+    EXPECT_THAT(stacks, NoRecord([](const Branch& record) { return record.cycles != 0; }))
+        << As{"unexpected_cycles", "cycle counts in a format that has none", "", Layer::kKernel};
+    return;
+  }
+  ASSERT_THAT(once, IsNotZero()) << As{"no_cycles", "cycle counts",
+                                       "at " + Locate(timed, timed.edges[0].from)};
+  EXPECT_THAT(twice, IsWithinShare(check.tolerance("lbr.cycle_ratio_error"), 2 * once))
+      << As{"cycle_ratio", "cycles of a chain twice as long", "medians of the records' counts"};
 }
 
 PMUVET_CHECK(.id = "lbr.fields.index",
@@ -81,13 +105,23 @@ PMUVET_CHECK(.id = "lbr.fields.index",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_read_64", .remedy = kErratum,
              .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
              .caught = {RigFault("lbr-top-out-of-range", "haswell")}) {
+  const Capabilities lbr = CapabilitiesOf(check);
   Filter filter = kAny | kUser;
-  for (const Filter later : {PERF_SAMPLE_BRANCH_HW_INDEX, PERF_SAMPLE_BRANCH_PRIV_SAVE}) {
+  for (const Filter later : kLaterFlags) {
     if (perf::OpenError(IdleEvent(check, filter | later)) != EINVAL) filter |= later;
   }
   check.Record("filter", Describe(filter));
-  check.Report(JudgeIndexAndFlags(Sampler(check, tours::All().near.run, kSamples).Record(filter),
-                                  CapabilitiesOf(check)));
+  const Stacks stacks = SampleStacks(check, branches::All().near.run, filter);
+  // Architectural LBR has no top of stack: the driver gives -1, or leaves the field as it was.
+  const InRange index = lbr.architectural() ? IsBetween(-1, 0) : IsBetween(0, lbr.depth - 1);
+  EXPECT_THAT(stacks.samples, Each(Has(HardwareIndex, index)))
+      << As{"hw_idx", "hw_idx", "", lbr.architectural() ? Layer::kKernel : Layer::kSilicon};
+  EXPECT_THAT(stacks, NoRecord(IsTransactional))
+      << As{"transactional", "records flagged as transactional"};
+  EXPECT_THAT(stacks, NoRecord(IsPrivileged))
+      << As{"privilege", "user-mode records with another privilege level", "", Layer::kKernel};
+  EXPECT_THAT(stacks, NoRecord(HasReservedBits))
+      << As{"reserved_bits", "records with reserved bits set", "", Layer::kKernel};
 }
 
 Need LoggedCounters() {
@@ -98,6 +132,15 @@ Need LoggedCounters() {
           }};
 }
 
+struct LoggedEvent {
+  const char* name;
+  std::uint64_t config;
+  unsigned count;  // between two records of the timed workload
+};
+// All its branches are taken, and dozens of instructions lie between them.
+constexpr LoggedEvent kLogged[] = {{"branches", 0xc4, 1},
+                                   {"instructions", kInstructionsRetired, 3}};
+
 PMUVET_CHECK(.id = "lbr.fields.counters",
              .rule =
                  "Each record logs how often each counter of the group advanced since the record "
@@ -106,23 +149,32 @@ PMUVET_CHECK(.id = "lbr.fields.counters",
              .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr(), LoggedCounters()},
              .after = {"lbr.flow.edges", "lbr.open.counters"},
              .caught = {RigFault("lbr-counter-not-logged", "lunar-lake")}) {
-  // All the tour's branches are taken, and dozens of instructions lie between them.
-  constexpr std::array<std::pair<std::uint64_t, LoggedEvent>, 2> kEvents{
-      {{0xc4, {"branches", 1}}, {0xc0, {"instructions", 3}}}};
-  const tours::Tour& tour = tours::All().timed;
-  const Sampler sampler(check, tour.run, kSamples);
+  constexpr unsigned kBitsPerCount = 2;
+  const Workload& timed = branches::All().timed;
+  const auto is_ours = [&](const Branch& record) { return timed.code.Contains(record.from); };
   const std::size_t most = CapabilitiesOf(check).logged_counters;
   // Each counter gets each event, and the last group leaves some fields unused.
   for (const auto& [loggers, first] : {std::pair{most, 0U}, {most, 1U}, {1, 0U}}) {
-    std::vector<perf::Attr> group{sampler.Event(kAny | kUser)};
-    std::vector<LoggedEvent> logged;
+    Attrs group{Instructions(check)};
     for (std::size_t i = 0; i < loggers; ++i) {
-      const auto& [config, event] = kEvents.at((first + i) % kEvents.size());
-      group.push_back(RawEvent(check, config).Branches(perf::kBranchCounters | kUser));
-      logged.push_back(event);
+      group.push_back(RawEvent(check, kLogged[(first + i) % 2].config).Branches(kLogsCounter));
     }
-    check.Report(JudgeLoggedCounts(sampler.Record(group), tour, logged,
-                                   check.tolerance("lbr.logged_count_error")));
+    const Stacks stacks = SampleStacks(check, timed.run, kAny | kUser, {.group = group});
+    const std::vector<Branch> records = stacks.Records(is_ours);
+    for (std::size_t i = 0; i < loggers; ++i) {
+      const LoggedEvent& event = kLogged[(first + i) % 2];
+      std::uint64_t sum = 0;
+      for (const Branch& record : records) sum += record.counters >> kBitsPerCount * i & 3;
+      EXPECT_THAT(Share(sum, records.size()),
+                  IsWithin(check.tolerance("lbr.logged_count_error"), event.count))
+          << As{"logged_count", fmt::format("{} logged in a record", event.name),
+                fmt::format("on average, for logging event {} of {}", i + 1, loggers)};
+    }
+    const auto fills_unused = [&, used = kBitsPerCount * loggers](const Branch& record) {
+      return is_ours(record) && record.counters >> used != 0;
+    };
+    EXPECT_THAT(stacks, NoRecord(fills_unused))
+        << As{"unused_counts", "records with counts for no event", "", Layer::kKernel};
   }
 }
 

@@ -2,8 +2,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "fixtures/measure/open.h"
-#include "fixtures/support/text.h"
 #include "fixtures/support/unique_fd.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
@@ -17,36 +15,51 @@ constexpr const char* kWrongProfiles =
     "Profiles and feedback-directed builds from this machine will be wrong. Update the microcode "
     "and look for an LBR erratum; in a guest, check that nothing on the host uses the LBR.";
 
-constexpr std::uint64_t kSamples = 24;
+const Workload& Near() { return branches::All().near; }
 
-Samples RecordNearTour(const Context& check, Filter filter, std::uint64_t samples = kSamples) {
-  return Sampler(check, tours::All().near.run, samples).Record(filter);
+void ExpectInOrder(const Context& check, const Links& links) {
+  const auto at = [](const Branch& record) {
+    return Locate(Near(), record.from) + " -> " + Locate(Near(), record.to);
+  };
+  const auto [older, newer] = links.broken.empty() ? std::pair<Branch, Branch>() : links.broken[0];
+  EXPECT_THAT(Share(links.broken.size(), links.total), IsRare(check.tolerance("lbr.broken_links")))
+      << As{"out_of_order", "records out of order",
+            fmt::format("of {} pairs; first, {} came after {}", links.total, at(newer), at(older))};
 }
 
-// The kernel drops what the hardware lets through by mistake, so it shows only as lost room. A
-// flood of the guilty kind takes nearly all the room.
-std::string FindIntruders(const Context& check, Filter filter) {
+// The kernel drops what the hardware lets through by mistake, so that shows only as lost room.
+bool HasRoom(const Stacks& stacks, const Capabilities& lbr) {
+  return !FiltersExactly(lbr, stacks.filter) || stacks.Fullest() >= lbr.depth;
+}
+
+void ExpectRoom(const Stacks& stacks, const Capabilities& lbr, const std::string& intruders = "") {
+  EXPECT_THAT(HasRoom(stacks, lbr),
+              IsTrue(std::to_string(lbr.depth), std::to_string(stacks.Fullest())))
+      << As{"crowded", "records in the fullest stack under " + Describe(stacks.filter),
+            "the hardware records unwanted branches, which the kernel then drops" + intruders};
+}
+
+// The kinds that the filter excludes, and whose flood still at least halves the mean stack.
+std::string FindIntruders(Context& check, Filter filter) {
   const auto mean_stack_with = [&](void (*flood)()) {
     const auto loop = [flood](std::uint64_t passes) {
       for (; passes != 0; --passes) {
-        tours::All().near.run(1);
+        Near().run(1);
         flood();
       }
     };
-    return MeanStack(Sampler(check, loop, kSamples).Record(filter));
+    return SampleStacks(check, loop, filter).MeanSize();
   };
-  std::map<tours::Kind, double> flooded;
-  for (std::size_t i = 0; i < tours::kOrdinaryKinds; ++i) {
-    const auto kind = static_cast<tours::Kind>(i);
-    if (PresenceOf(kind, filter) != Presence::kForbidden) continue;
-    flooded[kind] = mean_stack_with(tours::All().floods.at(i));
+  const double unflooded = mean_stack_with([] {});
+  std::string names;
+  for (std::size_t i = 0; i < branches::kOrdinaryKinds; ++i) {
+    const auto kind = static_cast<branches::Kind>(i);
+    if (PresenceOf(kind, filter) == Presence::kForbidden &&
+        2 * mean_stack_with(branches::All().floods.at(i)) < unflooded) {
+      names += (names.empty() ? ": " : ", ") + Name(kind);
+    }
   }
-  return NameIntruders(mean_stack_with([] {}), flooded);
-}
-
-Findings JudgeNearFilter(const Samples& samples, Filter filter, const Capabilities& lbr) {
-  const Findings findings = JudgeEdges(samples, tours::All().near, filter, lbr);
-  return findings.empty() ? JudgeCrowding(samples, tours::All().near, filter, lbr) : findings;
+  return names;
 }
 
 PMUVET_CHECK(.id = "lbr.flow.edges",
@@ -56,10 +69,10 @@ PMUVET_CHECK(.id = "lbr.flow.edges",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
              .needs = {needs::Lbr()}, .after = {"lbr.open.filters", "perfmon.sample.overflow"},
              .unit = "the LBR", .caught = {RigFault("lbr-records-nothing")}) {
-  const Samples samples = RecordNearTour(check, kAny | kUser);
-  check.Record("records", RecordsOf(samples).size());
-  if (RecordsOf(samples).empty()) check.ReportUnusable();
-  check.Report(JudgeEdges(samples, tours::All().near, kAny | kUser, CapabilitiesOf(check)));
+  const Stacks stacks = SampleStacks(check, Near().run, kAny | kUser);
+  check.Record("records", stacks.Records().size());
+  if (stacks.Records().empty()) check.ReportUnusable();
+  check.Report(WrongEdges(stacks, Near(), CapabilitiesOf(check)));
 }
 
 PMUVET_CHECK(.id = "lbr.flow.order",
@@ -67,12 +80,12 @@ PMUVET_CHECK(.id = "lbr.flow.order",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
              .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
              .caught = {RigFault("lbr-swaps-records")}) {
-  const tours::Tour& tour = tours::All().near;
-  const Links links = CountLinks(RecordNearTour(check, kAny | kUser, 3 * kSamples), tour);
+  const Links links =
+      CountLinks(SampleStacks(check, Near().run, kAny | kUser, {3 * kSamples}), Near());
   check.Record("links", links.total);
-  check.Record("broken_links", links.broken);
+  check.Record("broken_links", links.broken.size());
   check.Record("doubled_newest", links.doubled_newest);
-  check.Report(JudgeLinks(links, tour, check.tolerance("lbr.broken_links")));
+  ExpectInOrder(check, links);
 }
 
 PMUVET_CHECK(.id = "lbr.stack.depth",
@@ -80,10 +93,15 @@ PMUVET_CHECK(.id = "lbr.stack.depth",
              .source = kRecords, .remedy = kWrongProfiles, .kind = Kind::kLive,
              .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
              .caught = {RigFault("lbr-half-depth")}) {
-  const Samples samples = RecordNearTour(check, kAny | kUser);
-  check.Record("fullest", FullestStack(samples));
-  check.Record("mean", fmt::format("{:.1f}", MeanStack(samples)));
-  check.Report(JudgeDepth(samples, CapabilitiesOf(check).depth));
+  const std::size_t depth = CapabilitiesOf(check).depth;
+  const Stacks stacks = SampleStacks(check, Near().run, kAny | kUser);
+  check.Record("fullest", stacks.Fullest());
+  check.Record("mean", fmt::format("{:.1f}", stacks.MeanSize()));
+  ASSERT_THAT(stacks.Longest(), IsAtMost(depth))
+      << As{"too_deep", "records in the longest stack", "against caps/branches", Layer::kKernel};
+  EXPECT_THAT(stacks.Fullest(), Is(depth))
+      << As{"never_full", "records in the fullest stack",
+            fmt::format("of {} stacks, against caps/branches", stacks.samples.size())};
 }
 
 PMUVET_CHECK(.id = "lbr.stack.frozen",
@@ -92,8 +110,10 @@ PMUVET_CHECK(.id = "lbr.stack.frozen",
              .remedy = "Stacks that include the kernel will show only the interrupt's handler.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::KernelCounting()},
              .after = {"lbr.flow.edges"}, .caught = {RigFault("lbr-never-freezes")}) {
-  check.Report(JudgeFreeze(RecordNearTour(check, kAny | kUser | kKernel),
-                           check.tolerance("lbr.overwritten_stacks")));
+  const Stacks stacks = SampleStacks(check, Near().run, kAny | kUser | kKernel);
+  EXPECT_THAT(stacks.OverwrittenShare(), IsRare(check.tolerance("lbr.overwritten_stacks")))
+      << As{"overwritten", "user-mode samples without a user-mode branch",
+            "the interrupt's handler overwrote them: DEBUGCTL's FREEZE_LBRS_ON_PMI has no effect"};
 }
 
 PMUVET_CHECK(.id = "lbr.filter.near",
@@ -104,22 +124,15 @@ PMUVET_CHECK(.id = "lbr.filter.near",
              .needs = {needs::Lbr()}, .after = {"lbr.stack.depth", "lbr.type.saved"},
              .caught = {RigFault("lbr-filter-drops-indirect-calls")}) {
   const Capabilities lbr = CapabilitiesOf(check);
-  const tours::Tour& tour = tours::All().near;
-  const Sampler sampler(check, tour.run, kSamples);
-  std::optional<std::string> intruders;  // looked for once
+  bool flooded = false;  // that takes long, so it is done once
   for (const Filter kinds : {kAnyCall, kAnyReturn, kIndCall, kCall, kCond, kIndJump,
                              kCond | kIndCall, kAnyReturn | kIndJump}) {
-    const Filter filter = kinds | kUser;
-    const Samples samples = sampler.Record(filter);
-    Findings findings = JudgeEdges(samples, tour, filter, lbr);
-    if (findings.empty()) {
-      findings = JudgeCrowding(samples, tour, filter, lbr);
-      if (!findings.empty() && !intruders) {
-        intruders = FindIntruders(check, filter);
-        if (!intruders->empty()) findings.front().detail += ": " + *intruders;
-      }
-    }
-    check.Report(findings);
+    const Stacks stacks = SampleStacks(check, Near().run, kinds | kUser);
+    const Findings wrong = WrongEdges(stacks, Near(), lbr);
+    check.Report(wrong);
+    if (!wrong.empty()) continue;
+    const bool flood = !HasRoom(stacks, lbr) && !std::exchange(flooded, true);
+    ExpectRoom(stacks, lbr, flood ? FindIntruders(check, stacks.filter) : "");
   }
 }
 
@@ -132,13 +145,11 @@ PMUVET_CHECK(.id = "lbr.filter.far",
              .after = {"lbr.stack.depth", "lbr.type.saved"},
              .caught = {RigFault("lbr-drops-far-branches")}) {
   const Capabilities lbr = CapabilitiesOf(check);
-  const tours::Tour& tour = tours::All().far;
-  const Sampler sampler(check, tour.run, kSamples / 2);
+  const Workload& far = branches::All().far;
   for (const Filter kinds : kKindFilters) {
-    const Filter filter = kinds | kSaveType | kUser;
-    const Samples samples = sampler.Record(filter);
-    check.Report(JudgeEdges(samples, tour, filter, lbr));
-    if (kinds == kAny) check.Report(JudgeTypes(samples, tour, filter, lbr));
+    const Stacks stacks = SampleStacks(check, far.run, kinds | kSaveType | kUser, {kSamples / 2});
+    check.Report(WrongEdges(stacks, far, lbr));
+    if (kinds == kAny) ExpectTypes(stacks, far, lbr);
   }
 }
 
@@ -150,17 +161,17 @@ PMUVET_CHECK(.id = "lbr.filter.precise",
                        "perfmon.count.every_counter", "lbr.type.saved"},
              .caught = {RigFault("lbr-empty-in-pebs")}) {
   const Capabilities lbr = CapabilitiesOf(check);
-  const tours::Tour& tour = tours::All().near;
-  const Sampler sampler(check, tour.run, kSamples, Instructions(check).Precise(1));
+  const Sampling precise{.group = {Instructions(check).Precise(1)}};
   for (const Filter kinds : kKindFilters) {
     const Filter filter = kinds | kUser | (kinds == kAny ? kSaveType : 0);
-    const Samples samples = sampler.Record(filter);
-    const Findings findings = JudgeNearFilter(samples, filter, lbr);
-    check.Report(findings);
-    if (!findings.empty()) return;
+    const Stacks stacks = SampleStacks(check, Near().run, filter, precise);
+    const Findings wrong = WrongEdges(stacks, Near(), lbr);
+    if (!wrong.empty()) return check.Report(wrong);
+    ExpectRoom(stacks, lbr);
+    if (!HasRoom(stacks, lbr)) return;
     if (kinds != kAny) continue;
-    check.Report(JudgeTypes(samples, tour, filter, lbr));
-    check.Report(JudgeLinks(CountLinks(samples, tour), tour, check.tolerance("lbr.broken_links")));
+    ExpectTypes(stacks, Near(), lbr);
+    ExpectInOrder(check, CountLinks(stacks, Near()));
   }
 }
 
@@ -199,11 +210,13 @@ PMUVET_CHECK(.id = "lbr.filter.control",
     const Filter filter = kinds | kUser;
     const std::uint64_t wanted = ControlValue(lbr, filter), held = ReadControl(check, msr, filter);
     if (held != wanted && !layer && kinds != kCallStack) {
-      const bool works = JudgeNearFilter(RecordNearTour(check, filter), filter, lbr).empty();
+      const Stacks stacks = SampleStacks(check, Near().run, filter);
+      const bool works = WrongEdges(stacks, Near(), lbr).empty() && HasRoom(stacks, lbr);
       layer = works ? Layer::kSilicon : Layer::kKernel;
     }
-    check.Expect(held == wanted, {fmt::format("MSR {:#x} under {}", msr, Describe(filter)),
-                                  Hex(wanted), Hex(held), layer.value_or(Layer::kKernel)});
+    EXPECT_THAT(held, Is(wanted).InHex())
+        << As{"register_value", fmt::format("MSR {:#x} under {}", msr, Describe(filter)), "",
+              layer.value_or(Layer::kKernel)};
   }
 }
 

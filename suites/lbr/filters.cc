@@ -1,5 +1,6 @@
 #include "suites/lbr/filters.h"
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 
@@ -23,7 +24,7 @@ struct Row {
   Filter allowed_by = 0;
 };
 
-// By tours::Kind. Architectural LBR never records a call to the next instruction. A far branch
+// By branches::Kind. Architectural LBR never records a call to the next instruction. A far branch
 // reaches the filters of its near twin only if something else turns its class on.
 constexpr Row kTable[] = {
     {"conditional branch", kJcc, PERF_BR_COND, kAny | kCond},
@@ -39,7 +40,7 @@ constexpr Row kTable[] = {
     {"IRET", kFar, PERF_BR_ERET, kAny | kAnyReturn},
 };
 
-const Row& RowOf(tours::Kind kind) { return kTable[static_cast<std::size_t>(kind)]; }
+const Row& RowOf(branches::Kind kind) { return kTable[static_cast<std::size_t>(kind)]; }
 
 Classes ClassesOf(const Capabilities& lbr, Filter filter) {
   if (!lbr.filters_kinds || (filter & kAny) != 0) return kAllClasses;
@@ -75,17 +76,19 @@ std::string Name(FilterMap map) {
   return kNames[static_cast<int>(map)];
 }
 
-std::string Name(tours::Kind kind) { return RowOf(kind).name; }
+std::string Name(branches::Kind kind) { return RowOf(kind).name; }
 
-Presence PresenceOf(tours::Kind kind, Filter filter) {
+Presence PresenceOf(branches::Kind kind, Filter filter) {
   if ((filter & RowOf(kind).required_by) != 0) return Presence::kRequired;
   return (filter & RowOf(kind).allowed_by) != 0 ? Presence::kOptional : Presence::kForbidden;
 }
 
-unsigned TypeOf(tours::Kind kind) { return RowOf(kind).type; }
+unsigned TypeOf(branches::Kind kind) { return RowOf(kind).type; }
 
-bool HardwareRecords(const Capabilities& lbr, tours::Kind kind, Filter filter) {
-  return (ClassesOf(lbr, filter) & RowOf(kind).hardware_class) != 0;
+bool FiltersExactly(const Capabilities& lbr, Filter filter) {
+  return std::all_of(kTable, kTable + branches::kOrdinaryKinds, [&](const Row& row) {
+    return (filter & row.required_by) != 0 || (ClassesOf(lbr, filter) & row.hardware_class) == 0;
+  });
 }
 
 std::uint64_t ControlValue(const Capabilities& lbr, Filter filter) {

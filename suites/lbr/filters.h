@@ -1,12 +1,11 @@
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "fixtures/workloads/branch_tours.h"
+#include "fixtures/perf/attr.h"
+#include "fixtures/workloads/branches.h"
 
 // What each of perf's branch filters means, on each kind of hardware.
 namespace pmuvet::lbr {
@@ -25,6 +24,10 @@ inline constexpr Filter kCond = PERF_SAMPLE_BRANCH_COND;
 inline constexpr Filter kIndJump = PERF_SAMPLE_BRANCH_IND_JUMP;
 inline constexpr Filter kCallStack = PERF_SAMPLE_BRANCH_CALL_STACK;
 inline constexpr Filter kSaveType = PERF_SAMPLE_BRANCH_TYPE_SAVE;
+inline constexpr Filter kLogsCounter = perf::kBranchCounters | kUser;
+// A kernel that does not have one of these yet gives EINVAL.
+inline constexpr std::array<Filter, 2> kLaterFlags{PERF_SAMPLE_BRANCH_HW_INDEX,
+                                                   PERF_SAMPLE_BRANCH_PRIV_SAVE};
 
 // The filters that pick kinds of branch.
 inline constexpr std::array kKindFilters{kAny,  kAnyCall, kAnyReturn, kIndCall,
@@ -51,18 +54,18 @@ struct Capabilities {
 // As perf record -j spells it: "any_call,u".
 std::string Describe(Filter filter);
 std::string Name(FilterMap map);
-std::string Name(tours::Kind kind);
+std::string Name(branches::Kind kind);
 
 enum class Presence { kForbidden, kOptional, kRequired };
 
 // Whether a stack may or must show a branch, whatever the hardware.
-Presence PresenceOf(tours::Kind kind, Filter filter);
+Presence PresenceOf(branches::Kind kind, Filter filter);
 
 // Its PERF_BR_* value.
-unsigned TypeOf(tours::Kind kind);
+unsigned TypeOf(branches::Kind kind);
 
-// Whether the hardware is set to record it. The kernel then drops what was not asked for.
-bool HardwareRecords(const Capabilities& lbr, tours::Kind kind, Filter filter);
+// Whether the hardware records no ordinary branch that the kernel must then drop.
+bool FiltersExactly(const Capabilities& lbr, Filter filter);
 
 // What LBR_SELECT or LBR_CTL holds while this filter, which names user mode alone, is in force.
 std::uint64_t ControlValue(const Capabilities& lbr, Filter filter);

@@ -9,11 +9,7 @@ namespace {
 constexpr const char* kLevels = "Intel SDM vol. 3B, CPL filtering of last branch records";
 constexpr const char* kErratum = "Update the microcode, and look for an LBR erratum.";
 
-constexpr std::uint64_t kSamples = 24;
-
-Samples RecordSystemCalls(const Context& check, Filter filter) {
-  return Sampler(check, tours::All().system_call.run, kSamples).Record(filter);
-}
+const Workload& SystemCalls() { return branches::All().system_call; }
 
 void RequireLevelFilter(const Context& check) {
   if (!CapabilitiesOf(check).filters_levels) Skip("this LBR does not filter by privilege");
@@ -32,8 +28,15 @@ PMUVET_CHECK(.id = "lbr.privilege.no_kernel",
              .remedy =
                  "Any user who may sample can defeat KASLR. Update the kernel, or keep "
                  "unprivileged users from perf events.",
-             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"}) {
-  check.Report(JudgeNoKernelAddresses(RecordSystemCalls(check, kAny | kUser)));
+             .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.flow.edges"},
+             .caught = {KernelFault("lbr-keeps-returns-to-user")}) {
+  const Stacks stacks = SampleStacks(check, SystemCalls().run, kAny | kUser);
+  EXPECT_THAT(stacks, NoRecord(LeavesKernel))
+      << As{"kernel_source", "kernel sources in user-only stacks",
+            "returns to user mode give away where the kernel lies", Layer::kKernel};
+  EXPECT_THAT(stacks, NoRecord(TargetsKernel))
+      << As{"kernel_target", "kernel targets in user-only stacks",
+            "they give away where the kernel lies", Layer::kKernel};
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.user_only",
@@ -41,10 +44,14 @@ PMUVET_CHECK(.id = "lbr.privilege.user_only",
              .source = kLevels, .remedy = kErratum, .kind = Kind::kLive, .needs = {needs::Lbr()},
              .after = {"lbr.stack.depth"}, .caught = {RigFault("lbr-ignores-privilege")}) {
   RequireLevelFilter(check);
-  const Samples samples = RecordSystemCalls(check, kAny | kUser);
-  check.Record("fullest", FullestStack(samples));
-  check.Report(JudgeUserFilter(samples, CapabilitiesOf(check).depth,
-                               check.tolerance("lbr.user_stack_shortfall")));
+  const std::size_t fullest = SampleStacks(check, SystemCalls().run, kAny | kUser).Fullest();
+  check.Record("fullest", fullest);
+  const Tolerance shortfall = check.tolerance("lbr.user_stack_shortfall");
+  const auto depth = static_cast<double>(CapabilitiesOf(check).depth);
+  EXPECT_THAT(fullest, IsWithinShare(shortfall, depth)
+                           .Meaning(fmt::format("at least {:g}", (1 - shortfall.bound) * depth)))
+      << As{"crowded", "records in the fullest user-only stack",
+            "in a loop of system calls: the hardware records the kernel's branches too"};
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.kernel_only",
@@ -53,9 +60,17 @@ PMUVET_CHECK(.id = "lbr.privilege.kernel_only",
              .needs = {needs::Lbr(), needs::KernelCounting()}, .after = {"lbr.flow.edges"},
              .caught = {RigFault("lbr-blind-in-kernel")}) {
   RequireLevelFilter(check);
-  const Samples samples = Sampler(check, tours::All().near.run, kSamples).Record(kAny | kKernel);
-  check.Record("fullest", FullestStack(samples));
-  check.Report(JudgeKernelFilter(samples, check.tolerance("lbr.empty_kernel_stacks")));
+  const Stacks stacks = SampleStacks(check, branches::All().near.run, kAny | kKernel);
+  check.Record("fullest", stacks.Fullest());
+  ASSERT_THAT(stacks, NoRecord(std::not_fn(TargetsKernel)))
+      << As{"user_target", "user targets in kernel-only stacks", "", Layer::kKernel};
+  const auto has_kernel_branch = [](const perf::Sample& sample) {
+    return std::ranges::any_of(sample.branches, TargetsKernel);
+  };
+  EXPECT_THAT(stacks.samples, Each(Has(has_kernel_branch, IsTrue("a minority", "too many")),
+                                   check.tolerance("lbr.empty_kernel_stacks")))
+      << As{"empty_stacks", "empty kernel-only stacks",
+            "the hardware records no kernel branches, or user ones over them"};
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.transitions",
@@ -65,20 +80,34 @@ PMUVET_CHECK(.id = "lbr.privilege.transitions",
              .after = {"lbr.privilege.kernel_only", "lbr.stack.frozen", "lbr.type.saved"},
              .caught = {RigFault("lbr-drops-kernel-entries")}) {
   constexpr Filter kBoth = kUser | kKernel | kSaveType;
-  const tours::Tour& tour = tours::All().system_call;
+  const Edge& call = SystemCalls().edges[0];
+  const auto enters = [&](const Branch& record) {
+    return record.from == call.from && TargetsKernel(record) && record.type == PERF_BR_SYSCALL;
+  };
+  const auto returns = [&](const Branch& record) {
+    return IsKernelAddress(record.from) && record.to == call.to &&
+           (record.type == PERF_BR_SYSRET || record.type == PERF_BR_ERET);
+  };
   // The kernel's own calls soon push the entry out, so it takes a sample early in the kernel.
-  const Sampler everywhere(check, tour.run, 6 * kSamples, Instructions(check).UserAndKernel());
-  check.Report(JudgeKernelEntry(everywhere.Record(kAnyCall | kBoth), tour.edges[0]));
+  const Sampling everywhere{6 * kSamples, {Instructions(check).UserAndKernel()}};
+  const Stacks calls = SampleStacks(check, SystemCalls().run, kAnyCall | kBoth, everywhere);
+  EXPECT_THAT(calls, SomeRecord(enters, "recorded, with its type"))
+      << As{"no_entry", "system call into the kernel"};
   if (UsesFred(check)) return check.Record("returns", "not judged under FRED");
-  check.Report(JudgeKernelExit(RecordSystemCalls(check, kAnyReturn | kBoth), tour.edges[0]));
+  const Stacks exits = SampleStacks(check, SystemCalls().run, kAnyReturn | kBoth);
+  EXPECT_THAT(exits, SomeRecord(returns, "recorded, with its type"))
+      << As{"no_return", "return from a system call"};
 }
 
 PMUVET_CHECK(.id = "lbr.privilege.vsyscall",
              .rule = "The kernel survives a branch record whose source is in the vsyscall page.",
              .source = "arch/x86/events/utils.c:get_branch_type",
-             .remedy = "Update the kernel (commit e53899771a02), or boot with vsyscall=none.",
+             .remedy =
+                 "Use a kernel with e53899771a02 (\"perf/x86/lbr: Filter vsyscall addresses\"), or "
+                 "boot with vsyscall=none.",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::KernelCounting()},
-             .after = {"lbr.privilege.transitions"}, .risky = true) {
+             .after = {"lbr.privilege.transitions"}, .risky = true,
+             .caught = {KernelFault("lbr-drops-vsyscalls")}) {
   constexpr CodeRange kPage{0xffff'ffff'ff60'0000, 0xffff'ffff'ff60'1000};
   if (ReadFile("/proc/self/maps", 1 << 20).find("[vsyscall]") == std::string::npos) {
     Skip("this kernel has no vsyscall page");
@@ -87,8 +116,12 @@ PMUVET_CHECK(.id = "lbr.privilege.vsyscall",
     const auto legacy_time = reinterpret_cast<long (*)(long*)>(kPage.begin + 0x400);
     for (; passes != 0; --passes) legacy_time(nullptr);
   };
-  const Sampler sampler(check, loop, 10 * kSamples, Instructions(check).UserAndKernel());
-  check.Report(JudgeVsyscall(sampler.Record(kAnyCall | kUser | kKernel), kPage));
+  const Stacks stacks = SampleStacks(check, loop, kAnyCall | kUser | kKernel,
+                                     {10 * kSamples, {Instructions(check).UserAndKernel()}});
+  // With the call recorded, the kernel's filter has met the record after it.
+  const auto enters_page = [&](const Branch& record) { return kPage.Contains(record.to); };
+  EXPECT_THAT(stacks, SomeRecord(enters_page, "recorded"))
+      << As{"no_call", "call into the vsyscall page"};
 }
 
 }  // namespace

@@ -1,19 +1,10 @@
 #include "suites/lbr/sampler.h"
 
 #include "fixtures/machine/fields.h"
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/support/text.h"
+#include "fixtures/perf/sysfs_pmu.h"
 
 namespace pmuvet::lbr {
 namespace {
-
-// A tour's rarest kind of branch refills the whole stack between two samples.
-constexpr std::uint64_t kLeastPeriod = 2000;
-
-std::uint64_t NumberIn(const Context& check, const std::string& file) {
-  return ParseNumber(check.core_pmu().Read(file).value_or("")).value_or(0);
-}
 
 Capabilities Architectural(const Cpu& cpu) {
   const bool levels = IsSet(cpu, "lbr.cpl_filter"_field);
@@ -57,8 +48,8 @@ perf::Attr WithBranches(const Context& check, perf::Attr event, std::uint64_t pe
 Capabilities CapabilitiesOf(const Context& check) {
   Capabilities lbr =
       IsSet(check.cpu(), "lbr.architectural"_field) ? Architectural(check.cpu()) : Legacy(check);
-  lbr.depth = NumberIn(check, "caps/branches");
-  lbr.logged_counters = NumberIn(check, "caps/branch_counter_nr");
+  lbr.depth = perf::SysfsPmu(check.core_pmu()).Capability("branches");
+  lbr.logged_counters = perf::SysfsPmu(check.core_pmu()).Capability("branch_counter_nr");
   return lbr;
 }
 
@@ -75,36 +66,25 @@ perf::Attr IdleEvent(const Context& check, Filter filter) {
   return WithBranches(check, Instructions(check), 1 << 30, filter);
 }
 
-Sampler::Sampler(const Context& check, Loop loop, std::uint64_t samples, const perf::Attr& event)
-    : check_(check),
-      loop_(std::move(loop)),
-      samples_(samples),
-      event_(event),
-      plan_(PlanSampling(
-          event_, loop_,
-          {.samples = samples, .least_period = kLeastPeriod, .attempt = check.attempt()})) {}
-
-perf::Attr Sampler::Event(Filter filter) const {
-  return WithBranches(check_, event_, plan_.period, filter);
-}
-
-Samples Sampler::Record(const std::vector<perf::Attr>& group, std::function<void()> workload,
-                        perf::Target target, perf::Tolerated tolerated) const {
-  if (!workload) workload = [this] { loop_(plan_.passes); };
-  const std::string filter = Describe(group.front().raw.branch_sample_type);
-  perf::Recorder recorder =
-      OpenOrFail(perf::Recorder::Open(group, {.target = target}), "branch stacks under " + filter);
-  perf::Recording recording = RequireUndisturbed(recorder.Record(workload), tolerated);
-  Samples samples = std::move(recording.records.samples);
-  if (4 * samples.size() >= samples_) return samples;
+Stacks SampleStacks(Context& check, const Loop& loop, Filter filter, Sampling how) {
+  // A workload's rarest kind of branch refills the whole stack between two samples.
+  const SamplingGoal goal{.samples = how.samples, .least_period = 2000};
+  if (how.group.empty()) how.group = {Instructions(check)};
+  how.group.front() = WithBranches(check, how.group.front(), kPaced, filter);
+  how.setup.what = "branch stacks under " + Describe(filter);
+  SampledLoop run = SampleLoop(check, how.group, loop, goal, how.setup, how.pace);
+  const std::size_t samples = run.samples().size();
+  if (4 * samples >= goal.samples) return {std::move(run.records.samples), filter};
   // Interrupts can inflate the pace of an event that counts the kernel, and so shorten the run.
-  const std::uint64_t periods = recording.reading.count() / plan_.period;
-  if (periods != 0 && 2 * samples.size() >= periods) {
+  const std::uint64_t periods = run.reading.count() / run.period;
+  if (periods != 0 && 2 * samples >= periods) {
     throw Disturbed("the loop raised the event less often than when it was timed");
   }
-  throw Fatal({"samples under " + filter, fmt::format("about {}", samples_),
-               std::to_string(samples.size()), Layer::kSilicon,
-               fmt::format("the event counted {} periods", periods)});
+  throw Fatal({.what = "samples under " + Describe(filter),
+               .expected = fmt::format("about {}", goal.samples),
+               .observed = std::to_string(samples),
+               .detail = fmt::format("the event counted {} periods", periods),
+               .code = "few_samples"});
 }
 
 }  // namespace pmuvet::lbr
