@@ -170,7 +170,7 @@ PMUVET_CHECK(.id = "lbr.call_stack.cpu_wide",
              .kind = Kind::kLive, .needs = {needs::Lbr(), needs::CpuWide()},
              .after = {"lbr.call_stack.switches", "perfmon.count.instructions", "lbr.filter.near",
                        "lbr.privilege.user_only"},
-             .caught = {KernelFault("lbr-wipes-call-stacks")}) {
+             .caught = {KernelFault("lbr-wipes-cpu-wide-call-stacks")}) {
   const auto loop = [](std::uint64_t passes) {
     const std::uint64_t before = perf::ContextSwitches();
     SpinAfterSleeps(passes);

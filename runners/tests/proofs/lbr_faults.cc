@@ -8,6 +8,8 @@ namespace {
 constexpr std::uint64_t kInKernel = 0xffff'ffff'8100'0000;
 constexpr std::uint64_t kVsyscallPage = 0xffff'ffff'ff60'0000;
 
+bool cpu_wide = false;  // of the event that was opened last
+
 auto OnEachStack(void (*edit)(std::vector<perf::Branch>&)) {
   return [edit](perf::Records& records) {
     for (perf::Sample& sample : records.samples) edit(sample.branches);
@@ -21,8 +23,17 @@ const Faults kFaults = {
                                               stack.back() = {.from = kInKernel,
                                                               .to = stack.back().from};
                                           })},
-    // As before 3cec9fd03543, for a CPU-wide event.
-    {.name = "lbr-wipes-call-stacks", .records = OnEachStack([](auto& stack) { stack.clear(); })},
+    // As before 3cec9fd03543 ("perf/x86/lbr: Fix shorter LBRs call stacks for the system-wide
+    // mode").
+    {.name = "lbr-wipes-cpu-wide-call-stacks",
+     .open =
+         [](Open& call) {
+           cpu_wide = call.pid == -1;
+           return call.Real();
+         },
+     .records = OnEachStack([](auto& stack) {
+       if (cpu_wide) stack.clear();
+     })},
     // The filter drops a call into the page, and not only the return from it.
     {.name = "lbr-drops-vsyscalls", .records = OnEachStack([](auto& stack) {
                                       std::erase_if(stack, [](const perf::Branch& record) {
