@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "fixtures/perf/event.h"
-#include "fixtures/workloads/branch_tours.h"
+#include "fixtures/workloads/branches.h"
 
 namespace pmuvet::lbr {
 namespace {
@@ -30,7 +30,7 @@ int RunUntilKilled(const perf::Attr& attr, Rounds& rounds) {
     const perf::Event event = perf::Event::Open(attr).value();
     event.Enable();
     for (;;) {
-      tours::All().near.run(64);
+      branches::All().near.run(64);
       ++rounds;
       usleep(kNap);
     }

@@ -9,12 +9,12 @@
 
 namespace pmuvet::lbr {
 
-// A child process on our CPU that has the LBR whenever we sleep, and fills it with the near tour.
+// A child process on our CPU that has the LBR whenever we sleep, and fills it with the near branch workload.
 class Neighbour {
  public:
   explicit Neighbour(const perf::Attr& event);
 
-  // How often it has run the tour.
+  // How often it has run the branch workload.
   std::uint64_t rounds() const { return *rounds_; }
 
  private:
