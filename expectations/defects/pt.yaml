@@ -6,11 +6,11 @@ defects:
     cause: >-
       perf_aux_output_end in kernel/events/ring_buffer.c stored the CPU's number in pending_disable,
       which had become a flag.
-    fixed_by: 1476b218327b
+    fixed_by: "1476b218327b (perf/aux: Fix pending disable flow when the AUX ring buffer overruns)"
     matches:
       check: pt.buffer.truncation
-      what: "event after its buffer filled*"
-      detail: "*on CPU 0"
+      code: still_enabled
+      fields: {cpu: "0"}
 
   - id: pt-full-buffer-reported-empty
     title: A trace that fills its buffer with no interrupt between is reported as empty
@@ -21,8 +21,8 @@ defects:
     fixed_by: "5b590160d2cf (perf/x86/intel/pt: Fix buffer full but size is 0 case)"
     matches:
       check: pt.buffer.truncation
-      what: bytes up to the TRUNCATED record*
-      observed: "0"
+      code: truncated_size
+      fields: {bytes: "0"}
 
   - id: pt-watermark-ignored
     title: A stream whose aux_watermark is under half its buffer does not wake its reader there
@@ -33,4 +33,4 @@ defects:
     fixed_by: "d68e6799a5c8 (perf: Cap allocation order at aux_watermark)"
     matches:
       check: pt.buffer.wakeups
-      what: wake-ups of a stream
+      code: watermark_ignored

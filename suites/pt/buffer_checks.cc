@@ -1,26 +1,22 @@
 // How a trace reaches memory: streams, snapshots, and samples of a snapshot.
-#include <algorithm>
 #include <cerrno>
 
-#include "fixtures/measure/open.h"
+#include "fixtures/measure/measure.h"
 #include "fixtures/support/text.h"
 #include "suites/common/needs.h"
-#include "suites/pt/flow_oracles.h"
+#include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 
 namespace pmuvet::pt {
 namespace {
+
+using namespace traced;
 
 constexpr const char* kTopaSource = "Intel SDM vol. 3C, table of physical addresses";
 constexpr auto kSnapshot = perf::AuxBuffer::Mode::kSnapshot;
 constexpr std::uint32_t kPage = 4096;
 // A piece of trace this long has a PSB early on, even if they come four times too seldom.
 constexpr std::uint32_t kRoomForPsb = 4 * kPage;
-
-perf::Bytes ScriptOfBytes(std::size_t bytes) { return MakeScript(bytes / kBytesPerStep); }
-
-// A piece of trace that decodes from within its first half holds at least so many targets.
-std::size_t LeastTargets(std::size_t bytes) { return bytes / 64; }
 
 // How long the event is enabled for across a sleep. Some kernels finish disabling an event only
 // when its thread leaves the CPU, so another sleep comes first.
@@ -31,35 +27,51 @@ std::uint64_t TimeStillEnabled(const perf::Event& event) {
   return event.Read().time_enabled - before;
 }
 
-Findings TryTruncation(Context& check, std::uint32_t watermark) {
-  constexpr std::size_t kBytes = 2 * kPage;
-  const perf::Bytes script = ScriptOfBytes(2 * kBytes);
-  perf::Recorder recorder = OpenTrace(check, {.bytes = kBytes, .watermark = watermark});
-  std::uint64_t still_enabled = 0;
-  perf::Recording recording = recorder.Record([&] {
-    Run(script);
-    still_enabled = TimeStillEnabled(recorder.group().leader());
-  });
-  RequireNoVmxGap(recording.records.aux);
-  // An overflow could keep the buffer from filling.
-  const Packets packets = PacketsOf(check, recording.trace);
-  const bool one_region = Capability(TracePmu(check), "topa_multiple_entries") == 0;
-  Findings findings = JudgeTruncation(recording.records.aux, kBytes, one_region);
-  if (!findings.empty()) return findings;
-  Believed(std::move(recording), {.multiplexing = true, .truncated_trace = true});
-  findings = JudgeTargets(traced::TargetsOf(script), packets, Part::kStart, LeastTargets(kBytes));
-  return findings.empty() ? JudgeDisabled(still_enabled, check.cpu().number) : findings;
-}
-
 PMUVET_CHECK(.id = "pt.buffer.truncation",
              .rule = "A stream that is not drained fills its buffer, says so, and is disabled.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-topa-stop-ignored")}) {
+  constexpr std::size_t kBytes = 2 * kPage;
+  const perf::Bytes script = ScriptOfBytes(2 * kBytes);
+  const auto overfill = [&](std::uint32_t watermark) {
+    perf::Recorder recorder = OpenTrace(check, {.bytes = kBytes, .watermark = watermark});
+    std::uint64_t still_enabled = 0;
+    const perf::Recording run = RequireNoVmxGap(recorder.Record([&] {
+      Run(script);
+      still_enabled = TimeStillEnabled(recorder.group().leader());
+    }));
+    // An overflow could keep the buffer from filling.
+    const Addresses targets = TargetsIn(PacketsOf(check, run.trace));
+    const std::string with = fmt::format(" with aux_watermark={}", watermark);
+    const auto end = TruncatedAt(run.records.aux, kBytes, !CapsOf(check).topa_multiple_entries);
+    ASSERT_THAT(end.has_value(), IsTrue("1", "0"))
+        << As{"not_truncated", "TRUNCATED records" + with};
+    // The driver stops at the end of a page, and may keep one free.
+    ASSERT_THAT(*end, IsBetween(kPage, kBytes))
+        << As{"truncated_size",
+              "bytes up to the TRUNCATED record" + with,
+              "",
+              *end > kBytes ? Layer::kSilicon : Layer::kKernel,
+              {{"bytes", std::to_string(*end)}}};
+
+    RequireUndisturbed(run, {.multiplexing = true, .truncated_trace = true});
+    Addresses first = TargetsOf(script);
+    first.resize(std::min(first.size(), targets.size()));
+    ASSERT_THAT(targets, AreExactly(first)) << As{"branch_target", "branch target" + with};
+    ASSERT_THAT(targets.size(), IsAtLeast(LeastTargets(kBytes)))
+        << As{"few_targets", "branch targets" + with};
+    const std::string cpu = std::to_string(check.cpu().number);
+    EXPECT_THAT(still_enabled == 0, IsTrue("disabled", "enabled"))
+        << As{"still_enabled",
+              "event after its buffer filled" + with,
+              "its enabled time still grows, on CPU " + cpu,
+              Layer::kKernel,
+              {{"cpu", cpu}}};
+  };
   // With the second, the buffer goes from empty to full with no interrupt between.
   for (const std::uint32_t watermark : {kPage, 2 * kPage}) {
-    check.Report(About(fmt::format("aux_watermark={}", watermark),
-                       check.Retry([&] { return TryTruncation(check, watermark); })));
+    check.Retry([&] { overfill(watermark); });
   }
 }
 
@@ -68,8 +80,8 @@ bool WakesAtHalfOfBuffer(Context& check) {
   constexpr std::size_t kSlack = 2 * kPage;
   const Tracing tracing;
   const std::size_t half = tracing.bytes / 2;
-  const Trace trace = Capture(check, tracing, ScriptOfBytes(half + 2 * kSlack));
-  return std::ranges::any_of(trace.recording.records.aux, [&](const perf::AuxChunk& chunk) {
+  const TracedRun run = Capture(check, tracing, ScriptOfBytes(half + 2 * kSlack));
+  return std::ranges::any_of(run.records.aux, [&](const perf::AuxChunk& chunk) {
     const std::uint64_t end = chunk.offset + chunk.size;
     return half <= end && end < half + kSlack;
   });
@@ -78,27 +90,32 @@ bool WakesAtHalfOfBuffer(Context& check) {
 PMUVET_CHECK(.id = "pt.buffer.wakeups",
              .rule = "A stream interrupts at each watermark, and loses nothing there.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), Offered("topa_multiple_entries")},
+             .needs = {needs::Pt(), HasCap("topa_multiple_entries")},
              .after = {"pt.flow.exact", "perfmon.sample.overflow"},
              .caught = {RigFault("pt-topa-interrupt-ignored")}) {
   constexpr std::uint32_t kWatermark = 2 * kPage;
   const perf::Bytes script = ScriptOfBytes(6 * kWatermark);
-  const Trace trace = Capture(check, {.watermark = kWatermark}, script);
-  check.Record("aux_records", trace.recording.records.aux.size());
-  Findings findings =
-      JudgeWakeups(trace.recording.records.aux, kWatermark, check.tolerance("pt.wakeup_span"));
-  if (!findings.empty() && WakesAtHalfOfBuffer(check)) {
-    findings = {{"wake-ups of a stream", "at each aux_watermark", "only if that is half the buffer",
-                 Layer::kKernel}};
+  const TracedRun run = Capture(check, {.watermark = kWatermark}, script);
+  check.Record("aux_records", run.records.aux.size());
+  std::uint64_t longest = 0;
+  for (const perf::AuxChunk& chunk : run.records.aux) longest = std::max(longest, chunk.size);
+  const InRange a_few_watermarks =
+      longest == 0 ? IsNotZero() : IsWithin(check.tolerance("pt.wakeup_span").Times(kWatermark));
+  const bool misplaced = !testing::Value(longest, a_few_watermarks) && WakesAtHalfOfBuffer(check);
+  EXPECT_THAT(misplaced, IsFalse("at each aux_watermark", "only if that is half the buffer"))
+      << As{"watermark_ignored", "wake-ups of a stream", "", Layer::kKernel};
+  if (!misplaced) {
+    EXPECT_THAT(longest, a_few_watermarks)
+        << As{"longest_record", "bytes in the longest AUX record",
+              fmt::format("aux_watermark is {}", kWatermark)};
   }
-  check.Report(findings);
-  check.Report(JudgeTargets(traced::TargetsOf(script), trace.packets));
+  ExpectTargetsOf(script, run.packets);
 }
 
 PMUVET_CHECK(.id = "pt.buffer.wraps",
              .rule = "A stream that is drained goes round its buffer and loses nothing.",
              .source = kTopaSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), Offered("topa_multiple_entries")},
+             .needs = {needs::Pt(), HasCap("topa_multiple_entries")},
              .after = {"pt.flow.exact", "pt.buffer.wakeups"},
              .caught = {RigFault("pt-topa-wrap-skips")}) {
   constexpr std::size_t kBytes = 4 * kPage;
@@ -107,11 +124,10 @@ PMUVET_CHECK(.id = "pt.buffer.wraps",
   perf::Recorder recorder = OpenTrace(check, {.bytes = kBytes, .watermark = kPage});
   perf::Bytes trace;
   for (std::size_t piece = 0; piece < kPieces; ++piece) {
-    const perf::Bytes more =
-        Believed(recorder.Record([&] { Run(Piece(script, piece, kPieces)); })).trace;
-    trace.insert(trace.end(), more.begin(), more.end());
+    const perf::Recording run = recorder.Record([&] { Run(Piece(script, piece, kPieces)); });
+    std::ranges::copy(RequireUndisturbed(RequireNoVmxGap(run)).trace, std::back_inserter(trace));
   }
-  check.Report(JudgeTargets(traced::TargetsOf(script), PacketsOf(check, trace)));
+  ExpectTargetsOf(script, PacketsOf(check, trace));
 }
 
 PMUVET_CHECK(.id = "pt.snapshot.latest",
@@ -122,15 +138,14 @@ PMUVET_CHECK(.id = "pt.snapshot.latest",
              .caught = {RigFault("pt-snapshot-wrap-skips")}) {
   constexpr std::size_t kBytes = 16 * kPage;
   const perf::Bytes script = ScriptOfBytes(20 * kPage);
-  const Trace trace = Capture(check, {.bytes = kBytes, .mode = kSnapshot}, script);
-  check.Report(
-      JudgeTargets(traced::TargetsOf(script), trace.packets, Part::kEnd, LeastTargets(kBytes)));
+  const TracedRun run = Capture(check, {.bytes = kBytes, .mode = kSnapshot}, script);
+  ExpectLastTargetsOf(script, run.packets, kBytes);
 }
 
 PMUVET_CHECK(.id = "pt.snapshot.one_page",
              .rule = "Single-range output that has wrapped holds the last branches that ran.",
              .source = "Intel SDM vol. 3C, single range output", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt(), Offered("single_range_output")},
+             .kind = Kind::kLive, .needs = {needs::Pt(), HasCap("single_range_output")},
              .after = {"pt.flow.exact"}, .caught = {RigFault("pt-range-wrap-skips")}) {
   // Decoding starts at the first PSB, so only some lengths show the place where the output wraps.
   // Where PSBs come late, some hold none at all.
@@ -138,14 +153,18 @@ PMUVET_CHECK(.id = "pt.snapshot.one_page",
   std::size_t decoded = 0;
   for (std::size_t quarters = 5; quarters <= kMostQuarters && decoded < kWanted; ++quarters) {
     const perf::Bytes script = ScriptOfBytes(kPage * quarters / 4);
-    const Trace trace = Capture(check, {.bytes = kPage, .mode = kSnapshot}, script);
-    if (trace.packets.empty() || trace.packets.front().offset > kPage / 2) continue;
+    const Packets packets = Capture(check, {.bytes = kPage, .mode = kSnapshot}, script).packets;
+    if (packets.empty() || packets.front().offset > kPage / 2) continue;
     ++decoded;
-    const Findings findings =
-        JudgeTargets(traced::TargetsOf(script), trace.packets, Part::kEnd, LeastTargets(kPage));
-    if (!findings.empty()) return check.Report(findings);
+    ExpectLastTargetsOf(script, packets, kPage);
+    if (check.failed()) return;
   }
-  check.Expect(decoded != 0, {"snapshots with a PSB in their first half", "some", "none"});
+  ASSERT_THAT(decoded, IsNotZero())
+      << As{"no_early_psb", "snapshots with a PSB in their first half"};
+  if (decoded < kWanted) {
+    check.LeaveUnchecked(fmt::format("the wrap in {} of {} snapshots, for want of an early PSB",
+                                     kWanted - decoded, kWanted));
+  }
 }
 
 perf::Attr SamplingTrace(perf::Attr event, std::uint64_t period, std::uint32_t bytes) {
@@ -160,34 +179,27 @@ PMUVET_CHECK(.id = "pt.aux.samples",
              .after = {"pt.snapshot.latest", "pt.aux.members"},
              .caught = {RigFault("pt-quick-restart-lossy")}) {
   constexpr std::size_t kSamples = 6;
-  constexpr std::uint32_t kSampleBytes = kRoomForPsb;
   const perf::Bytes script = ScriptOfBytes(kSamples * kPage);
   const FaultingPage page;
-  const Trace trace =
-      Capture(check,
-              {.bytes = 16 * kPage,
-               .mode = kSnapshot,
-               .members = {SamplingTrace(perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS), 1,
-                                         kSampleBytes)}},
-              [&] {
-                for (std::size_t piece = 0; piece < kSamples; ++piece) {
-                  Run(Piece(script, piece, kSamples));
-                  page.Touch();
-                }
-              });
+  const perf::Attr faults =
+      SamplingTrace(perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS), 1, kRoomForPsb);
+  const Tracing tracing{.bytes = 16 * kPage, .mode = kSnapshot, .members = {faults}};
+  const TracedRun run = Capture(check, tracing, [&] {
+    for (std::size_t piece = 0; piece < kSamples; ++piece) {
+      Run(Piece(script, piece, kSamples));
+      page.Touch();
+    }
+  });
   std::vector<Packets> pieces;
-  for (const perf::Sample& sample : trace.recording.records.samples) {
-    if (sample.ip == traced::Code().touch_load) pieces.push_back(PacketsOf(check, sample.aux));
+  for (const perf::Sample& sample : run.records.samples) {
+    if (sample.ip == Code().touch_load) pieces.push_back(PacketsOf(check, sample.aux));
   }
-  if (!check.ExpectEq("samples of the page faults", kSamples, pieces.size(), Layer::kKernel))
-    return;
-  Findings findings;
-  for (std::size_t piece = 0; piece < kSamples && findings.empty(); ++piece) {
-    const traced::Script so_far(script.data(), script.size() * (piece + 1) / kSamples);
-    findings = JudgeTargets(traced::TargetsOf(so_far), pieces[piece], Part::kEnd,
-                            LeastTargets(kSampleBytes));
+  ASSERT_THAT(pieces.size(), Is(kSamples))
+      << As{"sample_count", "samples of the page faults", "", Layer::kKernel};
+  for (std::size_t piece = 0; piece < kSamples && !check.failed(); ++piece) {
+    const Script so_far(script.data(), script.size() * (piece + 1) / kSamples);
+    ExpectLastTargetsOf(so_far, pieces[piece], kRoomForPsb);
   }
-  check.Report(findings);
 }
 
 PMUVET_CHECK(.id = "pt.aux.pause",
@@ -201,9 +213,9 @@ PMUVET_CHECK(.id = "pt.aux.pause",
   if (refusal == EINVAL || refusal == EOPNOTSUPP) {
     Skip("this kernel's PT driver cannot pause a trace, which came with Linux 6.13");
   }
-  const auto resume = traced::Code().neighbour;
-  const auto pause = traced::Code().flood;
-  const std::vector<perf::Attr> switches{
+  const auto resume = Code().neighbour;
+  const auto pause = Code().flood;
+  const Attrs switches{
       perf::Attr::BreakOnExecute(AddressOf(resume)).Sample(1).AuxAction(perf::kAuxResume),
       perf::Attr::BreakOnExecute(AddressOf(pause)).Sample(1).AuxAction(perf::kAuxPause)};
   if (const int error = perf::OpenError(perf::Attr::BreakOnExecute(AddressOf(pause)))) {
@@ -212,48 +224,48 @@ PMUVET_CHECK(.id = "pt.aux.pause",
   constexpr std::size_t kPieces = 4;
   const perf::Bytes wanted = MakeScript(50 * kPieces);
   const perf::Bytes unwanted = MakeScript(10);
-  const Trace trace =
-      Capture(check, {.aux_action = perf::kAuxStartPaused, .members = switches}, [&] {
-        for (std::size_t piece = 0; piece < kPieces; ++piece) {
-          Run(unwanted);
-          resume();
-          Run(Piece(wanted, piece, kPieces));
-          pause(1);
-        }
-        Run(unwanted);
-      });
-  check.Report(JudgeTargets(traced::TargetsOf(wanted), trace.packets));
+  const Tracing tracing{.aux_action = perf::kAuxStartPaused, .members = switches};
+  const TracedRun run = Capture(check, tracing, [&] {
+    for (std::size_t piece = 0; piece < kPieces; ++piece) {
+      Run(unwanted);
+      resume();
+      Run(Piece(wanted, piece, kPieces));
+      pause(1);
+    }
+    Run(unwanted);
+  });
+  ExpectTargetsOf(wanted, run.packets);
 }
 
 PMUVET_CHECK(.id = "pt.aux.throttled",
              .rule = "A trace goes on after the event that samples it has been throttled.",
              .source = "arch/x86/events/intel/pt.c:pt_event_stop",
-             .remedy = "Use a kernel with Linux commit 2e17bf3a469a.", .kind = Kind::kLive,
-             .needs = {needs::Pt()}, .after = {"pt.aux.samples", "perfmon.sample.overflow"},
-             .risky = true, .caught = {RigFault("pt-quick-restarts-stall")}) {
+             .remedy =
+                 "Use a kernel with Linux commit 2e17bf3a469a (\"perf/x86/intel/pt: Fix stop/start "
+                 "with no update\").",
+             .kind = Kind::kLive, .needs = {needs::Pt()},
+             .after = {"pt.aux.samples", "perfmon.sample.overflow"}, .risky = true,
+             .caught = {RigFault("pt-quick-restarts-stall")}) {
   constexpr std::size_t kBytes = kRoomForPsb;
   constexpr int kMostStorms = 100;
   const perf::Bytes storm = MakeScript(30'000);
   const perf::Bytes calm = ScriptOfBytes(2 * kBytes);
-  perf::Recorder recorder = OpenTrace(
-      check,
-      {.bytes = kBytes,
-       .mode = kSnapshot,
-       .members = {SamplingTrace(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS), 499, 8)}});
+  const perf::Attr often = SamplingTrace(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS), 499, 8);
+  perf::Recorder recorder =
+      OpenTrace(check, {.bytes = kBytes, .mode = kSnapshot, .members = {often}});
   const auto storm_then_calm = [&] {
     // At a low sample rate, it takes several ticks to fill a page with samples.
     for (int round = 0; round < kMostStorms && recorder.ring().head() < kPage; ++round) Run(storm);
     recorder.group().events().back().SetPeriod(1'000'000'007);  // this also ends the throttling
     Run(calm);
   };
-  const perf::Recording recording =
-      Believed(recorder.Record(storm_then_calm), {.throttling = true});
-  check.Record("samples", recording.records.samples.size());
-  if (recording.records.throttles.empty()) {
+  const perf::Recording run =
+      RequireUndisturbed(RequireNoVmxGap(recorder.Record(storm_then_calm)), {.throttling = true});
+  check.Record("samples", run.records.samples.size());
+  if (run.records.throttles.empty()) {
     Skip("the kernel did not throttle; lower kernel.perf_event_max_sample_rate");
   }
-  check.Report(JudgeTargets(traced::TargetsOf(calm), PacketsOf(check, recording.trace), Part::kEnd,
-                            LeastTargets(kBytes)));
+  ExpectLastTargetsOf(calm, PacketsOf(check, run.trace), kBytes);
 }
 
 }  // namespace

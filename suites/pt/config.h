@@ -34,14 +34,15 @@ inline constexpr Period kMtcPeriod{"mtc_period", 14};
 inline constexpr Period kCycThresh{"cyc_thresh", 19};
 inline constexpr Period kPsbPeriod{"psb_period", 24};
 
-// What the driver believes, and so what it should accept.
-struct Offer {
+// The capabilities that the driver has read, and so what it should accept.
+struct PtCaps {
   bool psb_cyc = false;
   bool mtc = false;
   bool ptwrite = false;
   bool power_event_trace = false;
   bool event_trace = false;
   bool tnt_disable = false;
+  bool topa_multiple_entries = false;
   std::uint64_t mtc_periods = 0;
   std::uint64_t cycle_thresholds = 0;
   std::uint64_t psb_periods = 0;
@@ -50,15 +51,16 @@ struct Offer {
   std::uint64_t newer_bits = 0;  // of format files that we do not know
 };
 
-// A file of the PMU's caps folder. An older kernel lacks the newer files, which read as 0.
-std::uint64_t Capability(const Files& pmu, std::string_view name);
-Offer ReadOffer(const Files& pmu);
+PtCaps ReadCaps(const Files& pmu);
 
 // The values that a bitmap of periods allows, and the one of them that is nearest to `wanted`.
 std::vector<unsigned> ValuesIn(std::uint64_t bitmap);
 unsigned Nearest(std::uint64_t bitmap, unsigned wanted);
 
 // Whether a healthy kernel opens an event with this config.
-bool Accepts(const Offer& offer, std::uint64_t config);
+bool Accepts(const PtCaps& caps, std::uint64_t config);
+
+// AUX pages that are more than kernel.perf_event_mlock_kb gives a user on so many CPUs.
+std::size_t PagesBeyondAllowance(std::size_t mlock_kb, std::size_t cpus, std::size_t page_bytes);
 
 }  // namespace pmuvet::pt

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <optional>
 
 #include "suites/common/driver_facts.h"
@@ -58,7 +57,11 @@ PMUVET_CHECK(.id = "pt.sysfs.caps",
              .caught = {UnitTest("PtStatic.SysfsCapabilityDiffers")}) {
   const Files& pmu = TracePmu(check);
   if (pmu.List("caps").empty()) {
-    return check.Report({{"intel_pt/caps", "a file for each capability", "none", Layer::kKernel}});
+    throw Fatal({.what = "intel_pt/caps",
+                 .expected = "a file for each capability",
+                 .observed = "none",
+                 .layer = Layer::kKernel,
+                 .code = "no_caps"});
   }
   // The driver reads the leaf once, on whichever CPU starts it.
   std::optional<Findings> closest;

@@ -57,7 +57,11 @@ void RequireSubleaves(Audit& cpu) {
   if (cpu["pt.mtc_periods"_field] + cpu["pt.cycle_thresholds"_field] + cpu["pt.psb_periods"_field] +
           cpu["pt.num_address_ranges"_field] ==
       0) {
-    cpu.Add({"pt.subleaf_1", "not blank", "all 0", Layer::kSilicon, why});
+    cpu.Add({.what = "pt.subleaf_1",
+             .expected = "not blank",
+             .observed = "all 0",
+             .detail = why,
+             .code = "blank_subleaf"});
   }
 }
 

@@ -2,14 +2,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-
+#include "fixtures/measure/measure.h"
 #include "suites/common/needs.h"
-#include "suites/pt/flow_oracles.h"
+#include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 
 namespace pmuvet::pt {
 namespace {
+
+using namespace traced;
 
 constexpr const char* kFlowSource = "Intel SDM vol. 3C, change of flow instruction tracing";
 constexpr const char* kControlSource = "Intel SDM vol. 3C, IA32_RTIT_CTL";
@@ -19,8 +20,17 @@ constexpr std::size_t kSteps = 400;
 constexpr std::size_t kFaults = 8;
 constexpr std::size_t kSystemCalls = 16;
 
-Findings JudgeFlow(const Context& check, const std::vector<traced::Hop>& ran, const Trace& trace) {
-  return JudgeBranches(ran, DecodeFlow(trace.recording.trace, ErrataOf(check)));
+// The trace decodes to its end, and to just these branches inside the script workload.
+void ExpectBranches(const Context& check, const std::vector<Hop>& ran, perf::ByteView trace) {
+  Flow flow = DecodeFlow(trace, ErrataOf(check));
+  std::erase_if(flow.hops, [](Hop hop) {
+    return !Code().script.Contains(hop.from) || hop.from == Code().script_exit;
+  });
+  const std::optional<Damage>& damage = flow.damage;
+  ASSERT_THAT(flow.hops, AreExactly(ran)) << As{
+      "branch", "branch",
+      damage ? fmt::format("decoding ended {}: {}", AtByte(damage->offset), damage->problem) : ""};
+  if (damage) throw Fatal(Undecodable(*damage));
 }
 
 PMUVET_CHECK(.id = "pt.trace.framing",
@@ -29,10 +39,14 @@ PMUVET_CHECK(.id = "pt.trace.framing",
              .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.config.bits", "pt.aux.mappings", "pt.cores.cover_boot_cpu"},
              .unit = "PT", .caught = {RigFault("pt-no-output")}) {
-  const Trace trace = Capture(check, {}, MakeScript(kSteps));
-  check.Record("bytes", trace.recording.trace.size());
-  if (std::ranges::none_of(trace.recording.trace, std::identity())) check.ReportUnusable();
-  check.Report(JudgeFraming(trace.recording.trace, trace.packets, trace.recording.records));
+  const TracedRun run = Capture(check, {}, MakeScript(kSteps));
+  check.Record("bytes", run.trace.size());
+  const bool blank = std::ranges::none_of(run.trace, std::identity());
+  if (blank) check.ReportUnusable();
+  ASSERT_THAT(blank, IsFalse("packets", run.trace.empty() ? "empty" : "only padding"))
+      << As{"no_output", "trace"};
+  ExpectOpeningPsb(run.trace, run.packets);
+  ExpectRecordsCover(run.trace, run.records);
 }
 
 PMUVET_CHECK(
@@ -41,12 +55,11 @@ PMUVET_CHECK(
         .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
         .after = {"pt.trace.framing"}, .caught = {RigFault("pt-tnt-flipped")}) {
   const perf::Bytes script = MakeScript(kSteps);
-  const Trace trace = Capture(check, {}, script);
-  const std::vector<traced::Hop> ran = traced::BranchesOf(script);
+  const TracedRun run = Capture(check, {}, script);
+  const std::vector<Hop> ran = BranchesOf(script);
   check.Record("branches", ran.size());
-  Findings findings = JudgeFlow(check, ran, trace);
-  if (findings.empty()) findings = JudgeTargets(traced::TargetsOf(script), trace.packets);
-  check.Report(findings);
+  ExpectBranches(check, ran, run.trace);
+  if (!check.failed()) ExpectTargetsOf(script, run.packets);
 }
 
 PMUVET_CHECK(.id = "pt.flow.compressed_returns",
@@ -55,7 +68,7 @@ PMUVET_CHECK(.id = "pt.flow.compressed_returns",
              .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.flow.exact"}, .caught = {RigFault("pt-return-not-taken")}) {
   const perf::Bytes script = MakeScript(kSteps);
-  check.Report(JudgeFlow(check, traced::BranchesOf(script), Capture(check, {.config = 0}, script)));
+  ExpectBranches(check, BranchesOf(script), Capture(check, {.config = 0}, script).trace);
 }
 
 PMUVET_CHECK(.id = "pt.flow.among_other_packets",
@@ -65,13 +78,13 @@ PMUVET_CHECK(.id = "pt.flow.among_other_packets",
              .source = kFlowSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.flow.compressed_returns", "pt.config.periods"},
              .caught = {RigFault("pt-mtc-drops-tnt")}) {
-  const Offer offer = OfferOf(check);
-  std::uint64_t config = (CorruptsTma(check) ? 0 : kTsc) | (offer.power_event_trace ? kPwrEvt : 0);
-  if (offer.mtc) config |= kMtc | kMtcPeriod.Set(Nearest(offer.mtc_periods, 3));
-  if (offer.psb_cyc) config |= kCyc | kCycThresh.Set(Nearest(offer.cycle_thresholds, 4));
+  const PtCaps caps = CapsOf(check);
+  std::uint64_t config = (CorruptsTma(check) ? 0 : kTsc) | (caps.power_event_trace ? kPwrEvt : 0);
+  if (caps.mtc) config |= kMtc | kMtcPeriod.Set(Nearest(caps.mtc_periods, 3));
+  if (caps.psb_cyc) config |= kCyc | kCycThresh.Set(Nearest(caps.cycle_thresholds, 4));
   const perf::Bytes script = MakeScript(kSteps);
-  check.Report(JudgeFlow(check, traced::BranchesOf(script),
-                         Capture(check, {.config = config, .bytes = 512 * 1024}, script)));
+  const TracedRun run = Capture(check, {.config = config, .bytes = 512 * 1024}, script);
+  ExpectBranches(check, BranchesOf(script), run.trace);
 }
 
 PMUVET_CHECK(.id = "pt.flow.context_switches",
@@ -81,27 +94,25 @@ PMUVET_CHECK(.id = "pt.flow.context_switches",
              .caught = {RigFault("pt-restart-unannounced")}) {
   constexpr std::size_t kPieces = 24;
   const perf::Bytes script = MakeScript(kPieces * 8);
-  const Trace trace = Capture(check, {}, [&] {
+  const TracedRun run = Capture(check, {}, [&] {
     for (std::size_t piece = 0; piece < kPieces; ++piece) {
       Run(Piece(script, piece, kPieces));
       LeaveCpu();
     }
   });
-  std::vector<traced::Hop> ran;
+  std::vector<Hop> ran;
   for (std::size_t piece = 0; piece < kPieces; ++piece) {
-    const std::vector<traced::Hop> hops = traced::BranchesOf(Piece(script, piece, kPieces));
-    ran.insert(ran.end(), hops.begin(), hops.end());
+    std::ranges::copy(BranchesOf(Piece(script, piece, kPieces)), std::back_inserter(ran));
   }
-  check.Record("context_switches", trace.recording.context_switches);
-  check.Report(JudgeFlow(check, ran, trace));
+  check.Record("context_switches", run.context_switches);
+  ExpectBranches(check, ran, run.trace);
 }
 
 Packets TraceFaults(Context& check, std::uint64_t config, const FaultingPage& page) {
-  return Capture(check, {.config = config},
-                 [&] {
-                   for (std::size_t fault = 0; fault < kFaults; ++fault) page.Touch();
-                 })
-      .packets;
+  const auto touch = [&] {
+    for (std::size_t fault = 0; fault < kFaults; ++fault) page.Touch();
+  };
+  return Capture(check, {.config = config}, touch).packets;
 }
 
 PMUVET_CHECK(.id = "pt.flow.exceptions",
@@ -109,18 +120,29 @@ PMUVET_CHECK(.id = "pt.flow.exceptions",
              .source = "Intel SDM vol. 3C, flow update packet", .remedy = kTraceRemedy,
              .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-exception-misplaced")}) {
-  check.Report(
-      JudgeExceptions(TraceFaults(check, 0, FaultingPage()), traced::Code().touch_load, kFaults));
+  const Packets packets = TraceFaults(check, 0, FaultingPage());
+  EXPECT_THAT(ExceptionsAt(packets, Code().touch_load), IsAtLeast(kFaults))
+      << As{"exceptions", "page faults traced at their load"};
 }
 
 PMUVET_CHECK(.id = "pt.events.page_faults",
              .rule = "Event Trace gives the vector and the address of each page fault.",
              .source = "Intel SDM vol. 3C, Event Trace", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt(), Offered("event_trace")},
+             .kind = Kind::kLive, .needs = {needs::Pt(), HasCap("event_trace")},
              .after = {"pt.flow.exceptions"},
              .caught = {RigFault("pt-event-vector-lost", "alder-lake-n")}) {
+  constexpr unsigned kInterruptType = 1, kPageFaultVector = 14, kFaultAddressType = 0;
   const FaultingPage page;
-  check.Report(JudgeFaultEvents(TraceFaults(check, kEvent, page), page.address(), kFaults));
+  const Packets packets = TraceFaults(check, kEvent, page);
+  const auto count = [&](Packet::Kind kind, unsigned type, std::uint64_t value) {
+    return std::ranges::count_if(packets, [&](const Packet& packet) {
+      return packet.kind == kind && packet.detail == type && packet.value == value;
+    });
+  };
+  EXPECT_THAT(count(Packet::kCfe, kInterruptType, kPageFaultVector), IsAtLeast(kFaults))
+      << As{"fault_vector", "CFE packets of a page fault"};
+  EXPECT_THAT(count(Packet::kEvd, kFaultAddressType, page.address()), IsAtLeast(kFaults))
+      << As{"fault_address", "EVD packets with the faulting address"};
 }
 
 PMUVET_CHECK(.id = "pt.flow.overflow",
@@ -129,17 +151,30 @@ PMUVET_CHECK(.id = "pt.flow.overflow",
              .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-silent-overflow")}) {
   constexpr std::size_t kPasses = 1500;
-  const Trace trace = Capture(check, {.may_overflow = true}, [] { traced::Code().flood(kPasses); });
-  check.Record("overflows", Count(trace.packets, Packet::kOverflow));
-  check.Report(JudgeFlood(trace.packets, traced::Code().flood_targets, kPasses));
+  const TracedRun run = Capture(check, {.may_overflow = true}, [] { Code().flood(kPasses); });
+  const std::size_t overflows = CountOf(run.packets, Packet::kOverflow);
+  check.Record("overflows", overflows);
+  const Flood flood = FollowFlood(run.packets, Code().flood_targets);
+  ASSERT_THAT(flood.found, Is(flood.due))
+      << As{"silent_loss", "packets lost without an OVF",
+            "the number of the jump in its pass, " + AtByte(flood.offset)};
+  const std::size_t ran = kPasses * Code().flood_targets.size();
+  EXPECT_THAT(flood.jumps, IsBetween(overflows != 0 ? 1 : ran, ran))
+      << As{"jump_count", "indirect jumps traced"};
 }
 
-void CheckPrivilege(Context& check, bool kernel) {
-  const Trace trace =
-      Capture(check, {.bytes = 512 * 1024, .kernel = kernel, .may_overflow = kernel}, [] {
-        for (std::size_t call = 0; call < kSystemCalls; ++call) syscall(SYS_getppid);
-      });
-  check.Report(JudgePrivilege(trace.packets, kernel, kSystemCalls, ErrataOf(check)));
+// Every address is in the traced half of the address space, which each system call enters once.
+void ExpectOnePrivilegeLevel(Context& check, bool kernel, const char* strays, const char* entries) {
+  const Tracing tracing{.bytes = 512 * 1024, .kernel = kernel, .may_overflow = kernel};
+  const TracedRun run = Capture(check, tracing, [] {
+    for (std::size_t call = 0; call < kSystemCalls; ++call) syscall(SYS_getppid);
+  });
+  const auto belongs = [&](const Packet& ip) { return perf::IsKernelAddress(ip.value) == kernel; };
+  EXPECT_THAT(StrayAddresses(run.packets, ErrataOf(check), belongs), AreNone())
+      << As{"stray_address", strays};
+  // An overflow can swallow any number of them.
+  const std::size_t least = CountOf(run.packets, Packet::kOverflow) == 0 ? kSystemCalls : 1;
+  EXPECT_THAT(CountOf(run.packets, Packet::kEnable), IsAtLeast(least)) << As{"entries", entries};
 }
 
 PMUVET_CHECK(.id = "pt.privilege.user_only",
@@ -147,7 +182,8 @@ PMUVET_CHECK(.id = "pt.privilege.user_only",
              .source = "Intel SDM vol. 3C, filtering by current privilege level",
              .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.flow.exact"}, .caught = {RigFault("pt-leaks-kernel-address")}) {
-  CheckPrivilege(check, false);
+  ExpectOnePrivilegeLevel(check, /*kernel=*/false, "kernel addresses in a user-only trace",
+                          "returns from the kernel");
 }
 
 PMUVET_CHECK(.id = "pt.privilege.kernel_only",
@@ -156,7 +192,8 @@ PMUVET_CHECK(.id = "pt.privilege.kernel_only",
              .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), needs::KernelCounting()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-leaks-user-address")}) {
-  CheckPrivilege(check, true);
+  ExpectOnePrivilegeLevel(check, /*kernel=*/true, "user addresses in a kernel-only trace",
+                          "entries to the kernel");
 }
 
 PMUVET_CHECK(.id = "pt.packets.only_enabled",
@@ -164,60 +201,57 @@ PMUVET_CHECK(.id = "pt.packets.only_enabled",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-tsc-always-on")}) {
-  const bool has_ptwrite = OfferOf(check).ptwrite;
+  const bool has_ptwrite = CapsOf(check).ptwrite;
   const perf::Bytes script = MakeScript(kSteps);
   const FaultingPage page;
-  const Trace trace = Capture(check, {}, [&] {
+  const TracedRun run = Capture(check, {}, [&] {
     Run(script);
     page.Touch();
-    if (has_ptwrite) traced::Code().ptwrite(1);
+    if (has_ptwrite) Code().ptwrite(1);
   });
-  check.Report(
-      JudgeAbsent(trace.packets, {Packet::kTsc, Packet::kTma, Packet::kMtc, Packet::kCyc,
-                                  Packet::kPtw, Packet::kPower, Packet::kCfe, Packet::kEvd}));
+  ExpectNoPackets(run.packets, {Packet::kTsc, Packet::kTma, Packet::kMtc, Packet::kCyc,
+                                Packet::kPtw, Packet::kPower, Packet::kCfe, Packet::kEvd});
 }
 
 PMUVET_CHECK(.id = "pt.packets.branches_off", .rule = "With branch=0, a trace holds no branch.",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-branches-always-on")}) {
-  if (OfferOf(check).needs_branches) Skip("by erratum BDM106, this CPU always traces branches");
-  check.Report(JudgeAbsent(Capture(check, {.config = kPt | kTsc}, MakeScript(kSteps)).packets,
-                           {Packet::kTnt, Packet::kTip, Packet::kEnable, Packet::kDisable}));
+  if (CapsOf(check).needs_branches) Skip("by erratum BDM106, this CPU always traces branches");
+  const TracedRun run = Capture(check, {.config = kPt | kTsc}, MakeScript(kSteps));
+  ExpectNoPackets(run.packets, {Packet::kTnt, Packet::kTip, Packet::kEnable, Packet::kDisable});
 }
 
 PMUVET_CHECK(.id = "pt.packets.tnt_off",
              .rule = "With notnt, a trace holds no TNT packet, and still every TIP.",
              .source = kControlSource, .remedy = kTraceRemedy, .kind = Kind::kLive,
-             .needs = {needs::Pt(), Offered("tnt_disable")}, .after = {"pt.flow.exact"},
+             .needs = {needs::Pt(), HasCap("tnt_disable")}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-tnt-always-on", "alder-lake-n")}) {
   const perf::Bytes script = MakeScript(kSteps);
-  const Trace trace = Capture(check, {.config = kNoTnt | kNoRetComp}, script);
-  check.Report(JudgeAbsent(trace.packets, {Packet::kTnt}));
-  check.Report(JudgeTargets(traced::TargetsOf(script), trace.packets));
+  const TracedRun run = Capture(check, {.config = kNoTnt | kNoRetComp}, script);
+  ExpectNoPackets(run.packets, {Packet::kTnt});
+  ExpectTargetsOf(script, run.packets);
 }
 
 PMUVET_CHECK(.id = "pt.ptwrite.payloads",
              .rule = "Each PTWRITE gives its operand, and its address exactly with fup_on_ptw.",
              .source = "Intel SDM vol. 3C, PTWRITE packet", .remedy = kTraceRemedy,
-             .kind = Kind::kLive, .needs = {needs::Pt(), Offered("ptwrite")},
+             .kind = Kind::kLive, .needs = {needs::Pt(), HasCap("ptwrite")},
              .after = {"pt.flow.exact"}, .caught = {RigFault("pt-ptwrite-truncated")}) {
   // The last spells half a PSB.
   constexpr std::uint64_t kValues[] = {0x0123'4567'89ab'cdef, 0, ~std::uint64_t{0},
                                        0x8202'8202'8202'8202};
-  const traced::Workloads& code = traced::Code();
   for (const bool with_ip : {false, true}) {
-    std::vector<Written> written;
+    std::vector<Ptwrite> ran;
     for (const std::uint64_t value : kValues) {
-      written.push_back({value & 0xffff'ffff, 4, with_ip ? code.ptwrite_32 : 0});
-      written.push_back({value, 8, with_ip ? code.ptwrite_64 : 0});
+      ran.push_back({value & 0xffff'ffff, 4, with_ip ? Code().ptwrite_32 : 0});
+      ran.push_back({value, 8, with_ip ? Code().ptwrite_64 : 0});
     }
-    const Trace trace = Capture(check, {.config = kPtw | (with_ip ? kFupOnPtw : 0)}, [&] {
-      for (const std::uint64_t value : kValues) code.ptwrite(value);
+    const TracedRun run = Capture(check, {.config = kPtw | (with_ip ? kFupOnPtw : 0)}, [&] {
+      for (const std::uint64_t value : kValues) Code().ptwrite(value);
     });
-    const Findings findings = JudgePtwrites(written, trace.packets);
-    check.Report(About(with_ip ? "fup_on_ptw" : "ptw", findings));
-    if (!findings.empty()) return;
+    ASSERT_THAT(PtwritesIn(run.packets, with_ip), AreExactly(ran))
+        << As{"ptw_packet", with_ip ? "PTW packet with fup_on_ptw" : "PTW packet with ptw"};
   }
 }
 

@@ -5,47 +5,40 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
+#include <csetjmp>
+#include <csignal>
 
 #include "fixtures/machine/fields.h"
-#include "fixtures/machine/identity.h"
-#include "fixtures/measure/open.h"
+#include "fixtures/measure/requests.h"
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
-#include "suites/pt/request_oracles.h"
 #include "suites/pt/tracer.h"
 
 namespace pmuvet::pt {
 namespace {
 
-perf::Event OpenPlainTrace(const Context& check) {
-  return OpenOrFail(perf::Event::Open(TraceEvent(check, 0)), "a trace");
-}
-
-// Another tracer's EBUSY, or a security module's refusal, says nothing about the request.
-int Answer(int error, const char* call) {
-  if (error == EBUSY || error == EACCES || error == EPERM || error == ENOMEM) {
-    Refused("a trace", {error, call});
-  }
-  return error;
-}
-
-OpenConfig ConfigOpener(const Context& check) {
-  return [&check](std::uint64_t config) {
-    return Answer(perf::OpenError(TraceEvent(check, config)), "perf_event_open");
-  };
+Request ForConfig(const Context& check, std::string what, std::uint64_t config) {
+  return {std::move(what), Opening({TraceEvent(check, config)}),
+          Accepts(CapsOf(check), config) ? 0 : EINVAL};
 }
 
 PMUVET_CHECK(.id = "pt.config.bits",
              .rule = "Each config bit is accepted exactly when the capabilities allow it.",
              .source = "arch/x86/events/intel/pt.c:pt_event_valid", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
-             .after = {"pt.sysfs.caps", "pt.sysfs.formats"}) {
-  check.Report(JudgeConfigBits(OfferOf(check), ConfigOpener(check)));
+             .after = {"pt.sysfs.caps", "pt.sysfs.formats"},
+             .caught = {KernelFault("accepts-invalid-events")}) {
+  std::set<std::uint64_t> configs{0, kPtw | kFupOnPtw};
+  const std::uint64_t newer_bits = CapsOf(check).newer_bits;
+  for (std::uint64_t bit = 1; bit != 0; bit <<= 1) {
+    if ((bit & newer_bits) == 0) configs.insert({bit, bit | kPt | kBranch});
+  }
+  for (const std::uint64_t config : configs) {
+    ExpectErrnos(check, {ForConfig(check, "config " + Hex(config), config)});
+  }
 }
 
 PMUVET_CHECK(.id = "pt.config.periods",
@@ -54,8 +47,18 @@ PMUVET_CHECK(.id = "pt.config.periods",
                  "enumerated.",
              .source = "arch/x86/events/intel/pt.c:pt_event_valid", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
-             .after = {"pt.config.bits"}) {
-  check.Report(JudgePeriodValues(OfferOf(check), ConfigOpener(check)));
+             .after = {"pt.config.bits"}, .caught = {KernelFault("accepts-invalid-events")}) {
+  const auto try_each_value = [&](Period period, const char* prefix = "", std::uint64_t flag = 0) {
+    for (unsigned value = 0; value < Period::kValues; ++value) {
+      const std::string what = fmt::format("{}{}={}", prefix, period.name, value);
+      ExpectErrnos(check, {ForConfig(check, what, flag | period.Set(value))});
+    }
+  };
+  try_each_value(kMtcPeriod);
+  try_each_value(kMtcPeriod, "mtc,", kMtc);
+  try_each_value(kCycThresh);
+  try_each_value(kCycThresh, "cyc,", kCyc);
+  try_each_value(kPsbPeriod);
 }
 
 // Sets the thread's effective capabilities aside while it lives.
@@ -86,58 +89,43 @@ PMUVET_CHECK(.id = "pt.access.unprivileged",
                  "perf_event_paranoid allows.",
              .source = "Documentation/admin-guide/perf-security.rst", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
-             .after = {"pt.config.bits"}) {
+             .after = {"pt.config.bits"},
+             .caught = {KernelFault("accepts-events-without-privilege")}) {
   const WithoutCapabilities unprivileged;
   if (perf::OpenError(perf::Attr::Software(PERF_COUNT_SW_DUMMY)) != 0) {
     Skip("this kernel allows no perf events without capabilities");
   }
-  check.Report(JudgePrivileges(Paranoia(check), [&](Reach reach) {
-    perf::Attr attr = TraceEvent(check, 0);
-    if (reach == Reach::kOwnKernelCode) attr.UserAndKernel();
-    const int error =
-        perf::OpenError(attr, reach == Reach::kWholeCpu ? perf::Target::WholeCpu(check.cpu().number)
-                                                        : perf::Target{});
-    return error == EBUSY ? Answer(error, "perf_event_open") : error;
-  }));
+  const perf::Attr trace = TraceEvent(check, 0);
+  const Call of_kernel = Opening({perf::Attr(trace).UserAndKernel()});
+  const Call of_cpu = Opening({trace}, perf::Target::WholeCpu(check.cpu().number));
+  Requests requests = {{"an unprivileged trace of its own user code", Opening({trace}), 0}};
+  // A security module may refuse what the sysctl allows, so only the refusals are demanded.
+  const int paranoid = Paranoia(check);
+  if (paranoid >= 2) requests.push_back({"an unprivileged trace of the kernel", of_kernel, EACCES});
+  if (paranoid >= 1) requests.push_back({"an unprivileged trace of a whole CPU", of_cpu, EACCES});
+  ExpectErrnos(check, requests, EACCES);
 }
 
-int OtherCpu(const Context& check) {
-  const std::vector<Cpu>& cpus = check.machine().cpus;
-  return (cpus.front().number == check.cpu().number ? cpus.back() : cpus.front()).number;
+// An event that wants a unit to itself.
+struct Exclusive {
+  perf::Event Open() const { return OpenOrFail(perf::Event::Open(attr, target), name); }
+
+  std::string name;
+  perf::Attr attr;
+  perf::Target target;
+};
+
+Exclusive ThreadTrace(const Context& check) { return {"a thread's trace", TraceEvent(check, 0)}; }
+Exclusive CpuTrace(const Context& check) {
+  return {"a CPU's trace", TraceEvent(check, 0), perf::Target::WholeCpu(check.cpu().number)};
 }
 
-perf::ErrnoOr<perf::Event> OpenRival(const Context& check, Rival rival) {
-  if (rival == Rival::kBts) {
-    return perf::Event::Open({PmuType(check.system().pmus.at("intel_bts")), 0});
-  }
-  if (rival == Rival::kBranchStack) {
-    return perf::Event::Open(HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)
-                                 .Sample(1'000'003)
-                                 .Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER));
-  }
-  const int cpu = rival == Rival::kCpuTrace ? check.cpu().number : OtherCpu(check);
-  return perf::Event::Open(TraceEvent(check, 0), rival == Rival::kThreadTrace
-                                                     ? perf::Target{}
-                                                     : perf::Target::WholeCpu(cpu));
-}
-
-OpenPair PairOpener(const Context& check) {
-  return [&check](Rival first, Rival second) {
-    const perf::Event held = OpenOrFail(OpenRival(check, first), Name(first));
-    return OpenRival(check, second).error();
+Request WhileOpen(const Exclusive& first, const Exclusive& second, int error, const As& as = {}) {
+  const auto open_both = [=] {
+    const perf::Event held = first.Open();
+    return perf::OpenError(second.attr, second.target);
   };
-}
-
-// Our trace for another CPU keeps out every CPU-wide trace and conflicting branch stack, so no
-// other program can explain an EBUSY.
-Findings TryRelease(const Context& check) {
-  const perf::Attr attr = TraceEvent(check, 0);
-  const perf::Event guard =
-      OpenOrFail(perf::Event::Open(attr, {.cpu = OtherCpu(check)}), "a trace");
-  return JudgeRelease([&] {
-    const int error = perf::OpenError(attr, {.cpu = check.cpu().number});
-    return error == EBUSY ? error : Answer(error, "perf_event_open");
-  });
+  return {fmt::format("{} while {} is open", second.name, first.name), open_both, error, as};
 }
 
 PMUVET_CHECK(.id = "pt.exclusive.traces",
@@ -146,21 +134,26 @@ PMUVET_CHECK(.id = "pt.exclusive.traces",
                  "makes room.",
              .source = "kernel/events/core.c:exclusive_event_init", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine,
-             .needs = {needs::Pt(), needs::CpuWide()}, .after = {"pt.config.bits"}) {
-  const bool has_other_cpu = check.machine().cpus.size() > 1;
-  if (has_other_cpu) check.Report(TryRelease(check));
-  check.Report(JudgeTraceExclusion(has_other_cpu, PairOpener(check)));
-}
-
-// Linux has no BTS driver under page-table isolation, and wants CAP_PERFMON even for user mode.
-bool MayOpenBts(Context& check) {
-  if (!check.system().pmus.contains("intel_bts")) {
-    check.Record("bts", "not tried: the kernel has no intel_bts PMU");
-    return false;
+             .needs = {needs::Pt(), needs::CpuWide()}, .after = {"pt.config.bits"},
+             .caught = {KernelFault("accepts-events-while-busy")}) {
+  const Exclusive thread = ThreadTrace(check), cpu = CpuTrace(check);
+  Requests requests = {WhileOpen(thread, thread, EBUSY), WhileOpen(thread, cpu, EBUSY),
+                       WhileOpen(cpu, thread, EBUSY), WhileOpen(cpu, cpu, EBUSY)};
+  if (const std::vector<Cpu>& cpus = check.machine().cpus; cpus.size() > 1) {
+    const int own = check.cpu().number;
+    const int other = (cpus.front().number == own ? cpus.back() : cpus.front()).number;
+    requests.push_back(
+        WhileOpen(cpu, {"another CPU's trace", cpu.attr, perf::Target::WholeCpu(other)}, 0));
+    // Our trace for another CPU keeps out every CPU-wide trace and conflicting branch stack, so no
+    // other program can explain an EBUSY.
+    const perf::Event guard = Exclusive{"a trace", thread.attr, {.cpu = other}}.Open();
+    const Call here = Opening({thread.attr}, {.cpu = own});
+    for (const char* when : {"while it has one for another CPU", "after the same was closed"}) {
+      if (check.failed()) break;
+      ExpectErrnos(check, {{fmt::format("{} {}", thread.name, when), here, 0}}, EBUSY);
+    }
   }
-  const int error = OpenRival(check, Rival::kBts).error();
-  check.Record("bts", error == 0 ? "tried" : "not tried: " + ErrnoName(error));
-  return error == 0;
+  ExpectErrnos(check, requests, EBUSY);
 }
 
 PMUVET_CHECK(.id = "pt.exclusive.lbr",
@@ -170,18 +163,31 @@ PMUVET_CHECK(.id = "pt.exclusive.lbr",
              .source = "arch/x86/events/core.c:x86_add_exclusive", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine,
              .needs = {needs::Pt(), needs::BranchStacks()},
-             .after = {"pt.config.bits", "lbr.driver.bound", "perfmon.driver.knows_model"}) {
+             .after = {"pt.config.bits", "lbr.driver.bound", "perfmon.driver.knows_model"},
+             .caught = {KernelFault("trace-excludes-branch-stacks")}) {
   if (!check.core().known) Skip("no expectation file says whether this CPU allows both");
-  const Expected& together = check.expected("pt.with_lbr");
-  const auto hold_against = [&](Rival rival) {
-    Findings findings = JudgeLbrExclusion(together.number() != 0, PairOpener(check), rival);
-    for (Finding& finding : findings) finding = Citing(together, finding);
-    check.Report(findings);
-  };
-  hold_against(Rival::kBranchStack);
-  if (!MayOpenBts(check)) return;
-  hold_against(Rival::kBts);
-  check.Report(JudgeBtsAgainstLbr(PairOpener(check)));
+  const Expected& with_lbr = check.expected("pt.with_lbr");
+  const int error = with_lbr.number() != 0 ? 0 : EBUSY;
+  const As cited{.stated = &with_lbr};
+  const Exclusive trace = ThreadTrace(check);
+  Exclusive lbr{"a branch stack", HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS)};
+  lbr.attr.Sample(1'000'003).Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
+  ExpectErrnos(check, {WhileOpen(trace, lbr, error, cited), WhileOpen(lbr, trace, error, cited)},
+               EBUSY);
+
+  // Linux has no BTS driver under page-table isolation, and wants CAP_PERFMON even for user mode.
+  const auto& pmus = check.system().pmus;
+  if (!pmus.contains("intel_bts")) {
+    return check.Record("bts", "not tried: the kernel has no intel_bts PMU");
+  }
+  const Exclusive bts{"a BTS event", {PmuType(pmus.at("intel_bts")), 0}};
+  const int refusal = perf::OpenError(bts.attr);
+  check.Record("bts", refusal == 0 ? "tried" : "not tried: " + ErrnoName(refusal));
+  if (refusal != 0) return;
+  ExpectErrnos(check,
+               {WhileOpen(trace, bts, error, cited), WhileOpen(bts, trace, error, cited),
+                WhileOpen(bts, lbr, EBUSY), WhileOpen(lbr, bts, EBUSY)},
+               EBUSY);
 }
 
 // While it lives, the thread may lock only what kernel.perf_event_mlock_kb gives its user.
@@ -201,39 +207,65 @@ class WithoutLockedMemory {
   rlimit held_{};
 };
 
-// With `limited`, the AUX buffer alone is mapped WithoutLockedMemory.
-int MapAux(const Context& check, const AuxRequest& request, bool limited = false) {
-  const perf::Event event = OpenPlainTrace(check);
-  const std::size_t page = perf::PageSize();
-  std::optional<perf::Ring> ring;
-  if (request.ring_mapped) {
-    ring = OpenOrFail(perf::Ring::Map(event, 1), "a ring of one page");
-    auto& control = const_cast<perf_event_mmap_page&>(ring->page());  // it is mapped writable
-    control.aux_offset = request.declared_offset * page;
-    control.aux_size = request.declared_size * page;
-  }
-  std::optional<WithoutLockedMemory> limit;
-  if (limited) limit.emplace();
-  void* aux = mmap(nullptr, request.size * page, PROT_READ | (request.writable ? PROT_WRITE : 0),
-                   MAP_SHARED, event.fd(), static_cast<off_t>(request.offset * page));
-  if (aux == MAP_FAILED) return limited && errno == EPERM ? EPERM : Answer(errno, "mmap");
-  munmap(aux, request.size * page);
-  return 0;
+// All in pages. The ring has one data page, so the AUX area can begin at page 2.
+struct AuxArea {
+  bool ring_mapped = true;
+  std::size_t aux_offset = 2;
+  std::size_t aux_size = 4;
+  std::size_t offset = aux_offset;
+  std::size_t size = aux_size;
+  bool writable = true;
+  bool limited = false;  // it alone is mapped WithoutLockedMemory
+};
+
+Call Mapping(const Context& check, AuxArea area) {
+  return [&check, area] {
+    const perf::Event event = OpenOrFail(perf::Event::Open(TraceEvent(check, 0)), "a trace");
+    const std::size_t page = perf::PageSize();
+    std::optional<perf::Ring> ring;
+    if (area.ring_mapped) {
+      ring = OpenOrFail(perf::Ring::Map(event, 1), "a ring of one page");
+      auto& control = const_cast<perf_event_mmap_page&>(ring->page());  // it is mapped writable
+      control.aux_offset = area.aux_offset * page;
+      control.aux_size = area.aux_size * page;
+    }
+    std::optional<WithoutLockedMemory> limit;
+    if (area.limited) limit.emplace();
+    void* aux = mmap(nullptr, area.size * page, PROT_READ | (area.writable ? PROT_WRITE : 0),
+                     MAP_SHARED, event.fd(), static_cast<off_t>(area.offset * page));
+    if (aux == MAP_FAILED) return errno;
+    munmap(aux, area.size * page);
+    return 0;
+  };
 }
 
 PMUVET_CHECK(.id = "pt.aux.mappings",
              .rule = "An AUX buffer is a power of two of pages, after the ring and as declared.",
              .source = "kernel/events/core.c:perf_mmap", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
-             .after = {"pt.config.bits"}) {
-  check.Report(JudgeAuxMappings([&](const AuxRequest& request) { return MapAux(check, request); }));
+             .after = {"pt.config.bits"}, .caught = {KernelFault("accepts-any-aux-buffer")}) {
+  const auto row = [&](const std::string& what, AuxArea area, Errnos expected) {
+    return Request{"an AUX buffer " + what, Mapping(check, area), std::move(expected)};
+  };
+  ExpectErrnos(check, {row("of 4 pages", {}, 0),
+                       row("of 1 page that is read-only", {.aux_size = 1, .writable = false}, 0),
+                       // Linux 5.10 splits a writable buffer in two halves, so it refuses one page.
+                       row("of 1 page", {.aux_size = 1}, {0, EINVAL}),
+                       row("that is read-only", {.writable = false}, 0),
+                       row("well after the ring", {.aux_offset = 64}, 0),
+                       row("before the ring is mapped", {.ring_mapped = false}, EINVAL),
+                       row("of 3 pages", {.aux_size = 3}, EINVAL),
+                       row("that overlaps the ring", {.aux_offset = 1}, EINVAL),
+                       row("away from aux_offset", {.offset = 3}, EINVAL),
+                       row("smaller than aux_size", {.size = 2}, EINVAL)});
 }
 
 PMUVET_CHECK(
         .id = "pt.aux.memlock",
         .rule = "Without CAP_IPC_LOCK, an AUX buffer beyond the limit on locked memory is refused.",
         .source = "kernel/events/core.c:perf_mmap", .remedy = kDriverRemedy, .kind = Kind::kLive,
-        .scope = Scope::kMachine, .needs = {needs::Pt()}, .after = {"pt.aux.mappings"}) {
+        .scope = Scope::kMachine, .needs = {needs::Pt()}, .after = {"pt.aux.mappings"},
+        .caught = {KernelFault("accepts-any-aux-buffer")}) {
   // What a faulty kernel may be made to allocate.
   constexpr std::size_t kMostBytes = std::size_t{1} << 30;
   if (Paranoia(check) < 0) Skip("kernel.perf_event_paranoid is -1, which lifts the limit");
@@ -246,46 +278,82 @@ PMUVET_CHECK(
   if (pages > kMostBytes / perf::PageSize())
     Skip("kernel.perf_event_mlock_kb allows 1 GiB or more");
   check.Record("pages", pages);
-  check.Report(
-      JudgeMemlock(pages, [&](const AuxRequest& request) { return MapAux(check, request, true); }));
-}
-
-int OpenMember(const Context& check, const MemberRequest& request) {
-  std::optional<perf::Event> leader;
-  if (request.leader == MemberRequest::kTrace) leader = OpenPlainTrace(check);
-  if (request.leader == MemberRequest::kSoftware) {
-    leader =
-        OpenOrFail(perf::Event::Open(perf::Attr::Software(PERF_COUNT_SW_DUMMY)), "a dummy event");
-  }
-  perf::Attr attr = perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS);
-  attr.Sample(1, request.samples_aux ? PERF_SAMPLE_AUX : PERF_SAMPLE_IP);
-  attr.AuxAction(request.aux_action);
-  attr.raw.aux_sample_size = request.samples_aux ? 1024 : 0;
-  attr.raw.aux_output = request.writes_aux;
-  return perf::Event::Open(attr, {}, leader ? &*leader : nullptr).error();
+  ExpectErrnos(check, {{"an AUX buffer beyond the limit on locked memory",
+                        Mapping(check, {.aux_size = pages, .limited = true}), EPERM}});
 }
 
 PMUVET_CHECK(.id = "pt.aux.members",
              .rule = "An event may sample, pause or write to a trace only as its leader allows.",
              .source = "kernel/events/core.c:perf_get_aux_event", .remedy = kDriverRemedy,
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
-             .after = {"pt.config.bits"}) {
-  check.Report(
-      JudgeAuxMembers([&](const MemberRequest& request) { return OpenMember(check, request); }));
+             .after = {"pt.config.bits"}, .caught = {KernelFault("accepts-invalid-events")}) {
+  const perf::Event trace = OpenOrFail(perf::Event::Open(TraceEvent(check, 0)), "a trace");
+  const perf::Event software =
+      OpenOrFail(perf::Event::Open(perf::Attr::Software(PERF_COUNT_SW_DUMMY)), "a dummy event");
+  const auto under = [](const perf::Event& leader, const perf::Attr& member) -> Call {
+    return [&leader, member] { return perf::Event::Open(member, {}, &leader).error(); };
+  };
+  const auto faults = [] { return perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS); };
+  perf::Attr sampler = faults().Sample(1, PERF_SAMPLE_AUX), writer = faults().Sample(1);
+  sampler.raw.aux_sample_size = 1024;
+  writer.raw.aux_output = 1;
+  const perf::Attr pause = faults().Sample(1).AuxAction(perf::kAuxPause);
+  const perf::Attr both = faults().Sample(1).AuxAction(perf::kAuxPause | perf::kAuxResume);
+  ExpectErrnos(check, {{"aux_sample_size under a trace", under(trace, sampler), 0},
+                       {"aux_sample_size with no leader", Opening({sampler}), EINVAL},
+                       {"aux_sample_size under a software event", under(software, sampler), EINVAL},
+                       {"aux_output on a software event", under(trace, writer), EOPNOTSUPP},
+                       // A kernel without aux_action gives EINVAL for these as well.
+                       {"aux_pause with no leader", Opening({pause}), EINVAL},
+                       {"aux_pause with aux_resume", under(trace, both), EINVAL}});
 }
 
 PMUVET_CHECK(.id = "pt.filter.requests",
              .rule = "As many address filters fit as the CPU has ranges, and bad ones are refused.",
              .source = "arch/x86/events/intel/pt.c:pt_event_addr_filters_validate",
              .remedy = kDriverRemedy, .kind = Kind::kLive, .scope = Scope::kMachine,
-             .needs = {needs::Pt()}, .after = {"pt.config.bits", "pt.sysfs.address_filters"}) {
-  const Rival of_cpu = Rival::kCpuTrace;
-  const bool may_open_cpu = OpenRival(check, of_cpu).error() == 0;
-  check.Report(JudgeFilterTexts(
-      OfferOf(check).address_ranges, may_open_cpu, [&](const std::string& filter, bool whole_cpu) {
-        const Rival trace = whole_cpu ? of_cpu : Rival::kThreadTrace;
-        return OpenOrFail(OpenRival(check, trace), Name(trace)).SetFilter(filter);
-      }));
+             .needs = {needs::Pt()}, .after = {"pt.config.bits", "pt.sysfs.address_filters"},
+             .caught = {KernelFault("accepts-unsupported-filters")}) {
+  const unsigned ranges = CapsOf(check).address_ranges;
+  const Exclusive thread = ThreadTrace(check), cpu = CpuTrace(check);
+  const auto expect = [&](const std::string& what, const std::string& filter, int error,
+                          const Exclusive* trace = nullptr) {
+    const Call set = [&] { return (trace != nullptr ? *trace : thread).Open().SetFilter(filter); };
+    // With no range, the kernel takes the request for a tracepoint's filter, and refuses that.
+    ExpectErrnos(check, {{what, set, ranges == 0 ? EINVAL : error}});
+  };
+  const std::string range = "0x1000/0x10@/proc/self/exe";
+  std::vector<std::string> filters;
+  for (unsigned count = 1; count <= ranges + 1; ++count) {
+    filters.push_back((count % 2 == 0 ? "stop " : "filter ") + range);
+    expect(fmt::format("{} of {} address ranges", count, ranges), Join(filters, ","),
+           count <= ranges ? 0 : EOPNOTSUPP);
+  }
+  expect("a start filter", "start " + range, EOPNOTSUPP);
+  expect("a stop filter with no size", "stop 0x1000@/proc/self/exe", EOPNOTSUPP);
+  expect("a range filter with no size", "filter 0x1000@/proc/self/exe", EINVAL);
+  expect("a filter with an unknown action", "tracestop " + range, EINVAL);
+  expect("a filter on a folder", "filter 0x1000/0x10@/proc", EINVAL);
+  expect("a filter on a missing file", "filter 0x1000/0x10@/proc/self/no-such-file", ENOENT);
+  if (perf::OpenError(cpu.attr, cpu.target) != 0) return;
+  expect("a file's filter on a whole CPU", "filter " + range, EOPNOTSUPP, &cpu);
+}
+
+// The signal is caught, so that the kernel neither logs it nor dumps core.
+bool PtwriteRaisesSigill() {
+  static sigjmp_buf before;
+  const auto handler = std::signal(SIGILL, [](int /*signal*/) { siglongjmp(before, 1); });
+  volatile bool ran = false;
+  if (sigsetjmp(before, 1) == 0) {
+    sigset_t sigill;
+    sigemptyset(&sigill);
+    sigaddset(&sigill, SIGILL);
+    sigprocmask(SIG_UNBLOCK, &sigill, nullptr);
+    traced::Code().ptwrite(0);
+    ran = true;
+  }
+  std::signal(SIGILL, handler);
+  return !ran;
 }
 
 PMUVET_CHECK(.id = "pt.ptwrite.undefined",
@@ -293,13 +361,11 @@ PMUVET_CHECK(.id = "pt.ptwrite.undefined",
              .source = "Intel SDM vol. 2B, PTWRITE",
              .remedy =
                  "CPUID hides an instruction that the CPU has. Update the microcode and firmware.",
-             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.leaf.complete"}) {
+             .kind = Kind::kLive, .needs = {needs::Pt()}, .after = {"pt.leaf.complete"},
+             .caught = {RigFault("pt-ptwrite-hidden", "broadwell")}) {
   if (IsSet(check.cpu(), "pt.ptwrite"_field)) Skip("this CPU has PTWRITE");
-  if (check.profile() != Profile::kMetal || Identify(check.cpu()).hypervisor) {
-    Skip("a hypervisor can hide PTWRITE, but cannot make it fault");
-  }
-  const auto ptwrite = traced::Code().ptwrite;
-  check.Report(JudgeUndefined("PTWRITE", [ptwrite] { ptwrite(0); }));
+  if (IsGuest(check)) Skip("a hypervisor can hide PTWRITE, but cannot make it fault");
+  EXPECT_THAT(PtwriteRaisesSigill(), IsTrue("SIGILL", "it ran")) << As{"no_sigill", "PTWRITE"};
 }
 
 }  // namespace

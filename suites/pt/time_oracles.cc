@@ -1,11 +1,7 @@
 #include "suites/pt/time_oracles.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <string_view>
 
 #include "suites/pt/flow_oracles.h"
 
@@ -24,31 +20,38 @@ constexpr std::uint64_t kFullestShortCyc = 0xfff;
 
 }  // namespace
 
-Findings JudgeTsc(const Packets& packets, std::uint64_t before, std::uint64_t after) {
-  const std::uint64_t span = after - before;
-  std::uint64_t latest = 0;
-  std::size_t stamped_psbs = 0;
-  for (const Packet& packet : packets) {
-    if (packet.kind != Packet::kTsc) continue;
-    const std::uint64_t elapsed = (packet.value - before) & kTscMask;
-    if (elapsed < latest || elapsed > span) {
-      return {{.what = "TSC packet",
-               .expected =
-                   fmt::format("{:#x} to {:#x}", (before + latest) & kTscMask, after & kTscMask),
-               .observed = fmt::format("{:#x}", packet.value),
-               .detail =
-                   fmt::format("at byte {}, against RDTSC and the packet before", packet.offset)}};
-    }
-    latest = elapsed;
-    stamped_psbs += packet.in_psb;
-  }
-  const std::size_t psbs = std::max<std::size_t>(Count(packets, Packet::kPsbEnd), 1);
-  if (stamped_psbs >= psbs) return {};
-  return {{"PSB+ with a TSC packet", std::to_string(psbs), std::to_string(stamped_psbs)}};
+Mismatch IsRare::Compare(Share share) const {
+  if (share.part == 0) return std::nullopt;
+  return most_.Exceeded(
+      static_cast<double>(share.part) / static_cast<double>(share.whole),
+      {.expected = expected(), .observed = fmt::format("{} of {}", share.part, share.whole)});
 }
 
-std::optional<double> CrystalError(const Packets& packets, double tsc_per_crystal) {
-  std::optional<double> worst;
+SatisfiesFor<Packets> TscsRunForward(std::uint64_t before, std::uint64_t after) {
+  const auto first_stray = [=](const Packets& packets) -> Observed {
+    std::uint64_t latest = 0;
+    for (const Packet& packet : packets) {
+      if (packet.kind != Packet::kTsc) continue;
+      const std::uint64_t elapsed = (packet.value - before) & kTscMask;
+      if (elapsed < latest || elapsed > after - before) {
+        return fmt::format("{:#x} after {:#x}, {}", packet.value, (before + latest) & kTscMask,
+                           AtByte(packet.offset));
+      }
+      latest = elapsed;
+    }
+    return std::nullopt;
+  };
+  return {fmt::format("rising from {:#x} to {:#x}", before & kTscMask, after & kTscMask),
+          first_stray};
+}
+
+std::size_t TscsInPsbs(const Packets& packets) {
+  return std::ranges::count_if(
+      packets, [](const Packet& packet) { return packet.kind == Packet::kTsc && packet.in_psb; });
+}
+
+double CrystalError(const Packets& packets, double tsc_per_crystal) {
+  double worst = 0;
   std::uint64_t tsc = 0;
   const Packet* previous = nullptr;
   std::uint64_t previous_edge = 0;
@@ -59,8 +62,7 @@ std::optional<double> CrystalError(const Packets& packets, double tsc_per_crysta
     if (previous != nullptr) {
       const double due = static_cast<double>((edge - previous_edge) & kTscMask) / tsc_per_crystal;
       const double counted = static_cast<std::uint16_t>(packet.value - previous->value);
-      worst =
-          std::max(worst.value_or(0), std::abs(std::remainder(counted - due, 1 << kCrystalBits)));
+      worst = std::max(worst, std::abs(std::remainder(counted - due, 1 << kCrystalBits)));
     }
     previous = &packet;
     previous_edge = edge;
@@ -68,58 +70,28 @@ std::optional<double> CrystalError(const Packets& packets, double tsc_per_crysta
   return worst;
 }
 
-Findings JudgeCrystal(const Packets& packets, double tsc_per_crystal, const Tolerance& ticks) {
-  const std::optional<double> error = CrystalError(packets, tsc_per_crystal);
-  if (!error) return {{"TMA packets", "at least 2", std::to_string(Count(packets, Packet::kTma))}};
-  Findings findings;
-  ticks.Hold(*error,
-             {.what = "crystal ticks between two TMA packets",
-              .expected = fmt::format("within {} of the TSC's", ticks.bound),
-              .observed = fmt::format("{:.1f} out", *error),
-              .detail = fmt::format("CPUID leaf 0x15 gives {} TSC ticks to each", tsc_per_crystal)},
-             findings);
-  return findings;
-}
-
-Findings JudgeMtc(const Packets& packets, const MtcRun& run, const Tolerance& dropped) {
-  const std::size_t count = Count(packets, Packet::kMtc);
-  const Finding miscount{"MTC packets", fmt::format("{} to {}", run.least, run.most),
-                         std::to_string(count)};
-  if (count == 0 || count > run.most) return {miscount};
-
+MtcSteps FollowMtcs(const Packets& packets, unsigned period) {
   // A TMA holds the crystal count, and so the low bits of what the next MTC must follow.
-  const unsigned anchored_mask = (1U << std::min(kMtcBits, kCrystalBits - run.period)) - 1;
-  const unsigned furthest_step = kFurthestFirstStep
-                                 << (kRecordedPeriod - std::min(run.period, kRecordedPeriod));
-  std::size_t gaps = 0, anchors = 0, missed_anchors = 0;
+  const unsigned known_bits = (1U << std::min(kMtcBits, kCrystalBits - period)) - 1;
+  const unsigned furthest = kFurthestFirstStep
+                            << (kRecordedPeriod - std::min(period, kRecordedPeriod));
+  MtcSteps steps{.skips = {.whole = CountOf(packets, Packet::kMtc)}};
   const Packet* previous = nullptr;
   for (const Packet& packet : packets) {
     if (packet.kind == Packet::kOverflow) previous = nullptr;
     if (packet.kind == Packet::kMtc && previous != nullptr && previous->kind == Packet::kMtc) {
-      gaps += static_cast<std::uint8_t>(packet.value - previous->value) != 1;
+      steps.skips.part += static_cast<std::uint8_t>(packet.value - previous->value) != 1;
     } else if (packet.kind == Packet::kMtc && previous != nullptr) {
-      ++anchors;
-      missed_anchors +=
-          ((packet.value - (previous->value >> run.period)) & anchored_mask) > furthest_step;
+      ++steps.off_tma.whole;
+      steps.off_tma.part += ((packet.value - (previous->value >> period)) & known_bits) > furthest;
     }
     if (packet.kind == Packet::kMtc || packet.kind == Packet::kTma) previous = &packet;
   }
-  const auto share = [](std::size_t part, std::size_t whole) {
-    return static_cast<double>(part) / static_cast<double>(whole);
-  };
-  Findings findings;
-  if (count < run.least) dropped.Hold(share(run.least - count, run.least), miscount, findings);
-  dropped.Hold(
-      share(gaps, count),
-      {"MTC packets that do not follow the one before",
-       fmt::format("at most {:g}%", 100 * dropped.bound), fmt::format("{} of {}", gaps, count)},
-      findings);
-  if (2 * missed_anchors > anchors) {
-    findings.push_back({"MTC packets that do not follow their TMA", "0",
-                        fmt::format("{} of {}", missed_anchors, anchors)});
-    findings.back().unconfirmed = run.period < kRecordedPeriod;
-  }
-  return findings;
+  return steps;
+}
+
+Tolerance OffTmaTolerance(unsigned period) {
+  return {.bound = 0.5, .gross = 1, .provisional = period < kRecordedPeriod};
 }
 
 std::uint64_t TracedCycles(const Packets& packets) {
@@ -133,23 +105,9 @@ std::uint64_t TracedCycles(const Packets& packets) {
   return cycles;
 }
 
-Findings JudgeCycles(const Packets& packets, std::uint64_t counted, const Tolerance& share) {
-  const std::uint64_t traced = TracedCycles(packets);
-  Findings findings;
-  share.Hold(static_cast<double>(traced) / static_cast<double>(counted) - 1,
-             {.what = "cycles in CYC packets",
-              .expected = fmt::format("{}, within {:g}%", counted, 100 * share.bound),
-              .observed = std::to_string(traced),
-              .detail = "against the cycle counter, in user mode"},
-             findings);
-  return findings;
-}
-
-Findings JudgeCycleThreshold(const Packets& packets, unsigned threshold, const Tolerance& share) {
-  const std::uint64_t least = threshold == 0 ? 0 : std::uint64_t{1} << (threshold - 1);
-  if (Count(packets, Packet::kCyc) == 0) return {{"CYC packets", "some", "0"}};
+Share EarlyCycs(const Packets& packets, std::uint64_t least) {
   // The count starts afresh with the trace and after an OVF, and a PSB+ or an OVF may force a CYC.
-  std::size_t count = 0, early = 0;
+  Share early;
   bool unbroken = false;
   for (std::size_t i = 0; i + 1 < packets.size(); ++i) {
     const Packet& packet = packets[i];
@@ -163,26 +121,17 @@ Findings JudgeCycleThreshold(const Packets& packets, unsigned threshold, const T
     // A counter that is too narrow for the threshold wraps one short of it.
     const bool wrapped = cycles >= kFullestShortCyc && cycles + 1 == least;
     if (unbroken && !packet.in_psb && packets[i + 1].kind != Packet::kOverflow) {
-      ++count;
-      early += cycles < least && !wrapped;
+      ++early.whole;
+      early.part += cycles < least && !wrapped;
     }
     unbroken = true;
   }
-  if (early == 0) return {};
-  Findings findings;
-  share.Hold(
-      static_cast<double>(early) / static_cast<double>(count),
-      {fmt::format("CYC packets of under {} cycles", least),
-       fmt::format("at most {:g}%", 100 * share.bound), fmt::format("{} of {}", early, count)},
-      findings);
-  return findings;
+  return early;
 }
 
-Findings JudgeLateCycles(const Packets& packets, unsigned threshold,
-                         std::uint64_t cycles_per_branch, const Tolerance& share) {
+Share LateTnts(const Packets& packets, std::uint64_t overdue, std::uint64_t cycles_per_branch) {
   constexpr unsigned kFullShortTnt = 6;  // the code around the loop seldom fills one
-  const std::uint64_t overdue = std::uint64_t{1} << threshold;  // twice the threshold
-  std::size_t count = 0, late = 0;
+  Share late;
   std::uint64_t silent = 0;
   const Packet* previous = nullptr;  // the last TNT, unless the count has started afresh since
   for (const Packet& packet : packets) {
@@ -196,17 +145,10 @@ Findings JudgeLateCycles(const Packets& packets, unsigned threshold,
                  ? 0
                  : silent + std::min(previous->detail, packet.detail) * cycles_per_branch;
     previous = &packet;
-    ++count;
-    late += silent >= overdue;
+    ++late.whole;
+    late.part += silent >= overdue;
   }
-  if (late == 0) return {};
-  Findings findings;
-  share.Hold(
-      static_cast<double>(late) / static_cast<double>(count),
-      {fmt::format("TNT packets {} or more cycles after the last CYC", overdue),
-       fmt::format("at most {:g}%", 100 * share.bound), fmt::format("{} of {}", late, count)},
-      findings);
-  return findings;
+  return late;
 }
 
 std::size_t PsbGap(perf::ByteView trace) {
@@ -226,17 +168,11 @@ std::size_t PsbGap(perf::ByteView trace) {
   return gaps == 0 ? 0 : (last - first) / gaps;
 }
 
-Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& early,
-                     const Tolerance& late) {
-  const double doublings =
-      std::log2(static_cast<double>(gap) / static_cast<double>(PsbBytes(period)));
-  Findings findings;
-  (doublings < 0 ? early : late)
-      .Hold(doublings,
-            {"bytes between PSBs", fmt::format("about {}", PsbBytes(period)),
-             gap == 0 ? "no second PSB" : std::to_string(gap)},
-            findings);
-  return findings;
+Mismatch IsNearPsbPeriod::Compare(std::size_t gap) const {
+  const double doublings = std::log2(static_cast<double>(gap) / static_cast<double>(bytes_));
+  const std::string observed = gap == 0 ? "no second PSB" : std::to_string(gap);
+  const Tolerance& tolerance = doublings < 0 ? early_ : late_;
+  return tolerance.Exceeded(doublings, {.expected = expected(), .observed = observed});
 }
 
 }  // namespace pmuvet::pt

@@ -1,45 +1,70 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
-#include "fixtures/check/tolerance.h"
+#include "fixtures/check/matchers.h"
 #include "suites/pt/decode.h"
 
-// Whether the packets that a period or a clock calls for come when they should.
+// When the packets came that a period or a clock calls for.
 namespace pmuvet::pt {
 
+struct Share {
+  std::size_t part = 0;
+  std::size_t whole = 0;
+};
+
+// Of a Share, which the tolerance bounds.
+class IsRare : public Matcher<IsRare> {
+ public:
+  explicit IsRare(Tolerance most) : most_(std::move(most)) {}
+
+  std::string expected() const { return fmt::format("at most {:g}%", 100 * most_.bound); }
+  Mismatch Compare(Share share) const;
+
+ private:
+  Tolerance most_;
+};
+
 // `before` and `after` are from RDTSC, on the traced CPU.
-Findings JudgeTsc(const Packets& packets, std::uint64_t before, std::uint64_t after);
+SatisfiesFor<Packets> TscsRunForward(std::uint64_t before, std::uint64_t after);
+std::size_t TscsInPsbs(const Packets& packets);
 
 // The largest miss, in crystal ticks, of a TMA's count against the TSC and the TMA before it.
-// Nothing if there are fewer than two.
-std::optional<double> CrystalError(const Packets& packets, double tsc_per_crystal);
-Findings JudgeCrystal(const Packets& packets, double tsc_per_crystal, const Tolerance& ticks);
+double CrystalError(const Packets& packets, double tsc_per_crystal);
 
-struct MtcRun {
-  unsigned period = 0;
-  std::size_t least = 0;  // how many periods the workload certainly saw end
-  std::size_t most = 0;   // and how many ended while the event was open
+struct MtcSteps {
+  Share skips;    // of all MTCs, those that are not one more than the MTC before them
+  Share off_tma;  // of those that come after a TMA, those that are far from its count
 };
-Findings JudgeMtc(const Packets& packets, const MtcRun& run, const Tolerance& dropped);
+MtcSteps FollowMtcs(const Packets& packets, unsigned period);
+Tolerance OffTmaTolerance(unsigned period);
 
 // The CYC packets from each TIP.PGE to its TIP.PGD.
 std::uint64_t TracedCycles(const Packets& packets);
-Findings JudgeCycles(const Packets& packets, std::uint64_t counted, const Tolerance& share);
 
-// The trace ran for many times the threshold's cycles.
-Findings JudgeCycleThreshold(const Packets& packets, unsigned threshold, const Tolerance& share);
+// Of the CYC packets that nothing forced, those of under `least` cycles.
+Share EarlyCycs(const Packets& packets, std::uint64_t least);
 
-// The trace is of a loop whose one branch takes at least `cycles_per_branch` to come round. So TNT
-// bits prove that time has passed, whatever the CYC packets say, and a slow CPU only sends more.
-Findings JudgeLateCycles(const Packets& packets, unsigned threshold,
-                         std::uint64_t cycles_per_branch, const Tolerance& share);
+// Of the TNT packets, those `overdue` cycles or more after the last CYC. The trace is of a loop
+// whose one branch takes at least `cycles_per_branch` to come round. So TNT bits prove that time
+// has passed, whatever the CYC packets say, and a slow CPU only sends more.
+Share LateTnts(const Packets& packets, std::uint64_t overdue, std::uint64_t cycles_per_branch);
 
 // The mean distance between PSBs, or 0 if there are fewer than two.
 std::size_t PsbGap(perf::ByteView trace);
 constexpr std::size_t PsbBytes(unsigned period) { return std::size_t{2048} << period; }
-Findings JudgePsbGap(std::size_t gap, unsigned period, const Tolerance& early,
-                     const Tolerance& late);
+
+// Of a PsbGap. The tolerances are in doublings.
+class IsNearPsbPeriod : public Matcher<IsNearPsbPeriod> {
+ public:
+  IsNearPsbPeriod(unsigned period, Tolerance early, Tolerance late)
+      : bytes_(PsbBytes(period)), early_(std::move(early)), late_(std::move(late)) {}
+
+  std::string expected() const { return fmt::format("about {}", bytes_); }
+  Mismatch Compare(std::size_t gap) const;
+
+ private:
+  std::size_t bytes_;
+  Tolerance early_;
+  Tolerance late_;
+};
 
 }  // namespace pmuvet::pt

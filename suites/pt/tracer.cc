@@ -1,27 +1,16 @@
 #include "suites/pt/tracer.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "fixtures/machine/identity.h"
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
+#include "fixtures/measure/measure.h"
+#include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/support/text.h"
 #include "suites/pt/flow_oracles.h"
 
 namespace pmuvet::pt {
-namespace {
-
-// The linked libipt knows the packets of every capability up to EBX[8] of CPUID leaf 0x14.
-bool MayBeNewerThanDecoder(const Context& check) {
-  const Registers leaf = check.cpu().Cpuid(0x14).value_or({});
-  return !check.core().known || leaf[kEax] > 1 || leaf[kEbx] >> 9 != 0;
-}
-
-}  // namespace
 
 const Files& TracePmu(const Context& check) {
   const auto found = check.system().pmus.find("intel_pt");
@@ -29,10 +18,10 @@ const Files& TracePmu(const Context& check) {
   return found->second;
 }
 
-Offer OfferOf(const Context& check) {
-  Offer offer = ReadOffer(TracePmu(check));
-  offer.needs_branches = std::ranges::count(ErrataOf(check), "BDM106") != 0;
-  return offer;
+PtCaps CapsOf(const Context& check) {
+  PtCaps caps = ReadCaps(TracePmu(check));
+  caps.needs_branches = std::ranges::count(ErrataOf(check), "BDM106") != 0;
+  return caps;
 }
 
 Errata ErrataOf(const Context& check) {
@@ -40,86 +29,74 @@ Errata ErrataOf(const Context& check) {
   return stated == nullptr ? Errata{"BDM70"} : stated->words();  // nearly every part has that one
 }
 
+bool IsGuest(const Context& check) {
+  return check.profile() != Profile::kMetal || Identify(check.cpu()).hypervisor;
+}
+
 bool CorruptsTma(const Context& check) {
-  const bool guest = check.profile() != Profile::kMetal || Identify(check.cpu()).hypervisor;
-  return guest && std::ranges::count(ErrataOf(check), "SKZ84") != 0;
+  return IsGuest(check) && std::ranges::count(ErrataOf(check), "SKZ84") != 0;
 }
 
 perf::Attr TraceEvent(const Context& check, std::uint64_t config) {
   return {PmuType(TracePmu(check)), config};
 }
 
-Need Offered(const std::string& capability) {
+Need HasCap(const std::string& capability) {
   return {"the PT capability " + capability, [capability](Context& check) {
-            if (Capability(TracePmu(check), capability) == 0) {
-              Skip("this CPU's PT has no " + capability);
-            }
+            if (perf::SysfsPmu(TracePmu(check)).Capability(capability, 16) != 0) return;
+            Skip("this CPU's PT has no " + capability);
           }};
 }
 
-perf::Bytes MakeScript(std::size_t steps) {
-  perf::Bytes script(steps);
-  std::uint64_t state = 1;
-  for (std::uint8_t& step : script) {
-    state = state * 6364136223846793005 + 1442695040888963407;  // Knuth's generator for MMIX
-    step = state >> 56;
-  }
-  return script;
-}
-
-void Run(traced::Script script) { traced::Code().run_script(script.data(), script.size()); }
-
-traced::Script Piece(traced::Script script, std::size_t piece, std::size_t pieces) {
-  return script.first(script.size() * (piece + 1) / pieces).subspan(script.size() * piece / pieces);
-}
-
-void LeaveCpu(std::chrono::microseconds least) {
-  const std::uint64_t before = perf::ContextSwitches();
-  for (; perf::ContextSwitches() == before; least *= 2) usleep(least.count());
-}
-
 perf::Recorder OpenTrace(const Context& check, const Tracing& tracing) {
-  std::vector<perf::Attr> attrs{TraceEvent(check, tracing.config).AuxAction(tracing.aux_action)};
+  Attrs attrs{TraceEvent(check, tracing.config).AuxAction(tracing.aux_action)};
   attrs.front().raw.aux_watermark = tracing.watermark;
   if (tracing.kernel) attrs.front().KernelOnly();
   attrs.insert(attrs.end(), tracing.members.begin(), tracing.members.end());
-  perf::Recorder recorder = OpenOrFail(
-      perf::Recorder::Open(attrs, {.ring_bytes = (tracing.members.empty() ? 16U : 256U) * 1024,
-                                   .aux_bytes = tracing.bytes,
-                                   .aux_mode = tracing.mode}),
-      "a trace with config " + Hex(tracing.config));
-  if (!tracing.filter.empty()) {
-    if (const int error = recorder.group().leader().SetFilter(tracing.filter)) {
-      Refused("an address filter", {error, "PERF_EVENT_IOC_SET_FILTER"});
-    }
-  }
   traced::Code();  // or its first call would be in the trace
-  return recorder;
+  return OpenRecorder(attrs,
+                      {.what = "a trace with config " + Hex(tracing.config),
+                       .pinned = false,
+                       .buffers = {.ring_bytes = (tracing.members.empty() ? 16U : 256U) * 1024,
+                                   .aux_bytes = tracing.bytes,
+                                   .aux_mode = tracing.mode},
+                       .address_filter = tracing.filter});
 }
 
-perf::Recording Believed(perf::Recording recording, perf::Tolerated tolerated) {
-  RequireNoVmxGap(recording.records.aux);
-  return RequireUndisturbed(std::move(recording), tolerated);
+perf::Recording RequireNoVmxGap(perf::Recording recording) {
+  for (const perf::AuxChunk& chunk : recording.records.aux) {
+    if ((chunk.flags & PERF_AUX_FLAG_PARTIAL) == 0) continue;
+    Block("this CPU cannot trace while VMX is on; stop all guests and unload kvm_intel");
+  }
+  return recording;
 }
 
 Packets PacketsOf(const Context& check, perf::ByteView trace, bool may_overflow) {
   PacketStream stream = DecodePackets(trace, ErrataOf(check));
-  // The same work would overflow again when it is retried.
-  if (!may_overflow && Count(stream.packets, Packet::kOverflow) != 0) traced::SlowScriptDown();
-  return Usable(std::move(stream),
-                {.overflow = may_overflow, .newer_packets = MayBeNewerThanDecoder(check)});
+  if (!may_overflow && CountOf(stream.packets, Packet::kOverflow) != 0) {
+    traced::SlowScriptDown();  // or the same work would overflow again when it is retried
+    throw Disturbed("the trace overflowed inside the CPU");
+  }
+  if (!stream.damage) return std::move(stream.packets);
+  // The linked libipt knows the packets of every capability up to EBX[8] of CPUID leaf 0x14.
+  const Registers leaf = check.cpu().Cpuid(0x14).value_or({});
+  const bool may_be_newer = !check.core().known || leaf[kEax] > 1 || leaf[kEbx] >> 9 != 0;
+  if (stream.damage->unknown_opcode && may_be_newer) {
+    Skip("a packet " + AtByte(stream.damage->offset) + " may be newer than the linked libipt");
+  }
+  throw Fatal(Undecodable(*stream.damage));
 }
 
-Trace Capture(Context& check, const Tracing& tracing, const std::function<void()>& workload) {
+TracedRun Capture(Context& check, const Tracing& tracing, const std::function<void()>& work) {
   return check.Retry([&] {
-    Trace trace{Believed(OpenTrace(check, tracing).Record(workload), tracing.tolerated)};
-    trace.packets = PacketsOf(check, trace.recording.trace, tracing.may_overflow);
-    return trace;
+    TracedRun run{RequireUndisturbed(RequireNoVmxGap(OpenTrace(check, tracing).Record(work)))};
+    run.packets = PacketsOf(check, run.trace, tracing.may_overflow);
+    return run;
   });
 }
 
-Trace Capture(Context& check, const Tracing& tracing, traced::Script script) {
-  return Capture(check, tracing, [script] { Run(script); });
+TracedRun Capture(Context& check, const Tracing& tracing, traced::Script script) {
+  return Capture(check, tracing, [script] { traced::Run(script); });
 }
 
 FaultingPage::FaultingPage() {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -20,24 +18,17 @@ inline constexpr const char* kTraceRemedy =
 
 // Blocks if the kernel has no intel_pt PMU.
 const Files& TracePmu(const Context& check);
-Offer OfferOf(const Context& check);
+PtCaps CapsOf(const Context& check);
 Errata ErrataOf(const Context& check);
+bool IsGuest(const Context& check);
 // Erratum SKZ84: under TSC offsetting or scaling, the TMA packets that kTsc and kMtc together give
 // are corrupt, at times beyond a decoder's repair.
 bool CorruptsTma(const Context& check);
 perf::Attr TraceEvent(const Context& check, std::uint64_t config);
 
-// Skips unless the driver offers this file of intel_pt/caps. pt.sysfs.caps ties those to CPUID, and
+// Skips if this file of intel_pt/caps is 0. pt.sysfs.caps ties those to CPUID, and
 // pt.caps.match_model ties CPUID to the model.
-Need Offered(const std::string& capability);
-
-// The same steps every time, with no pattern that could hide a lost or repeated stretch.
-perf::Bytes MakeScript(std::size_t steps);
-void Run(traced::Script script);
-// One of `pieces` nearly equal parts.
-traced::Script Piece(traced::Script script, std::size_t piece, std::size_t pieces);
-// The least that a step writes without return compression.
-inline constexpr std::size_t kBytesPerStep = 3 * traced::kTargetsPerStep;
+Need HasCap(const std::string& capability);
 
 struct Tracing {
   std::uint64_t config = kNoRetComp;
@@ -49,25 +40,22 @@ struct Tracing {
   std::uint32_t aux_action = 0;
   std::vector<perf::Attr> members;
   bool may_overflow = false;
-  perf::Tolerated tolerated;
 };
 
-struct Trace {
-  perf::Recording recording;
+struct TracedRun : perf::Recording {
   Packets packets;
 };
 
-// Traces `workload`, and does so again while the trace is disturbed. Damage ends the check.
-Trace Capture(Context& check, const Tracing& tracing, const std::function<void()>& workload);
-Trace Capture(Context& check, const Tracing& tracing, traced::Script script);
+// Traces `work`, and does so again while the trace is disturbed. Damage ends the check.
+TracedRun Capture(Context& check, const Tracing& tracing, const std::function<void()>& work);
+TracedRun Capture(Context& check, const Tracing& tracing, traced::Script script);
 
 // The steps of Capture, for a check that needs something between them.
 perf::Recorder OpenTrace(const Context& check, const Tracing& tracing);
-perf::Recording Believed(perf::Recording recording, perf::Tolerated tolerated = {});
+// Blocks if the driver kept the trace off because the CPU cannot trace while VMX is on.
+perf::Recording RequireNoVmxGap(perf::Recording recording);
+// Unless the check can live with lost packets, an OVF throws Disturbed.
 Packets PacketsOf(const Context& check, perf::ByteView trace, bool may_overflow = false);
-
-// Sleeps, and does so again until the thread has really been switched out.
-void LeaveCpu(std::chrono::microseconds least = std::chrono::microseconds(50));
 
 // Memory whose every touch is a page fault, at traced::Code().touch_load.
 class FaultingPage {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "fixtures/check/matchers.h"
+#include "suites/pt/flow_oracles.h"
+
+// The comparisons that several checks share, or that tests also make of traces from real CPUs.
+namespace pmuvet::pt {
+
+// "script+0x1c" in the script workload, which stays the same from one build to the next.
+std::string Describe(std::uint64_t address);
+std::string Describe(traced::Hop hop);
+std::string Describe(const Ptwrite& ptwrite);
+
+// After the first difference a decoder is lost, so only that one is told.
+template <typename T>
+class AreExactly : public Matcher<AreExactly<T>> {
+ public:
+  explicit AreExactly(std::vector<T> ran) : ran_(std::move(ran)) {}
+
+  std::string expected() const { return "what ran"; }
+  Mismatch Compare(const std::vector<T>& traced) const {
+    const auto [want, got] = std::ranges::mismatch(ran_, traced);
+    if (want == ran_.end() && got == traced.end()) return std::nullopt;
+    return Finding{.expected = want == ran_.end() ? "no more" : Describe(*want),
+                   .observed = got == traced.end() ? "no more" : Describe(*got),
+                   .detail = fmt::format("number {} of {}; the trace has {}",
+                                         want - ran_.begin() + 1, ran_.size(), traced.size())};
+  }
+
+ private:
+  std::vector<T> ran_;
+};
+
+// Of packets. It leaves their addresses out of the report, as one could give away the kernel's.
+SatisfiesFor<Packets> AreNone();
+
+// The trace has every indirect branch of the script. `with` ends the finding's `what`.
+void ExpectTargetsOf(traced::Script script, const Packets& packets, const std::string& with = "");
+// The newest `bytes` of a trace have the last of them.
+void ExpectLastTargetsOf(traced::Script script, const Packets& packets, std::size_t bytes);
+// A piece of trace that decodes from within its first half holds at least so many targets.
+constexpr std::size_t LeastTargets(std::size_t bytes) { return bytes / 64; }
+
+// The trace is not empty, and has none of these.
+void ExpectNoPackets(const Packets& packets, const std::vector<Packet::Kind>& kinds);
+
+// Of a new trace that is more than padding.
+void ExpectOpeningPsb(perf::ByteView trace, const Packets& packets);
+void ExpectRecordsCover(perf::ByteView trace, const perf::Records& records);
+
+}  // namespace pmuvet::pt
