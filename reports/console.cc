@@ -9,6 +9,7 @@
 
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/digest.h"
 
 namespace pmuvet {
@@ -110,9 +111,7 @@ class Summary {
 
   void PrintHostList(const std::vector<std::size_t>& hosts) {
     if (!many()) return;
-    std::vector<std::string> names;
-    names.reserve(hosts.size());
-    for (const std::size_t host : hosts) names.push_back(labels_[host]);
+    const auto names = Transformed(hosts, [&](std::size_t host) { return labels_[host]; });
     if (hosts.size() == 1) return Detail("host", names.front());
     if (hosts.size() == hosts_.size()) return Detail("hosts", fmt::format("all {}", hosts.size()));
     Detail("hosts", Some(names, Limit(kBriefHosts)));
@@ -127,7 +126,7 @@ class Summary {
     if (!many()) {
       Line(name + (machine.empty() ? "" : ": " + machine));
     } else if (verbose_ || verdict != Verdict::kConforms) {
-      Line(out_.Tag(StyleOf(verdict), Name(verdict)) + name + ": " + Tally(host).Text() +
+      Line(out_.Tag(StyleOf(verdict), Name(verdict)) + name + ": " + OutcomeCounts(host).Text() +
            (machine.empty() ? "" : out_.Paint(Style::kDim, " (" + machine + ")")));
     }
     if (!verbose_) return;

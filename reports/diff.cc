@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 
 #include "fixtures/support/text.h"
 #include "reports/digest.h"
@@ -37,29 +36,28 @@ std::size_t CountMeasured(const Runs& runs) {
   return std::ranges::count_if(runs, [](const Result* result) { return Measured(*result); });
 }
 
-std::string Describe(const Finding& finding) {
-  return Printable(fmt::format("{}: expected {}, observed {}", finding.what, finding.expected,
-                               finding.observed));
-}
-
 std::string Why(const Result& result) {
-  return result.findings.empty() ? ReasonOf(result) : Describe(result.findings.front());
+  return result.findings.empty() ? ReasonOf(result) : Printable(InOneLine(result.findings.front()));
 }
 
-// Only a new subject is a regression: what a failing count comes to varies from run to run.
+// What a failing count comes to varies from run to run, and a near miss may follow a failure.
+// Results from before findings had codes are compared by `what` alone.
+bool WasFoundBefore(const Finding& finding, const Runs& before) {
+  const auto is_same = [&](const Finding& old) {
+    return old.what == finding.what && (finding.unconfirmed || !old.unconfirmed) &&
+           (old.code == finding.code || old.code.empty() || finding.code.empty());
+  };
+  return std::ranges::any_of(
+      before, [&](const Result* old) { return std::ranges::any_of(old->findings, is_same); });
+}
+
 std::optional<Step> CompareFindings(const Runs& before, const Runs& after) {
-  std::set<std::pair<std::string, bool>> subjects;
-  for (const Result* result : before) {
-    for (const Finding& finding : result->findings) {
-      subjects.insert({{finding.what, finding.unconfirmed}, {finding.what, true}});
-    }
-  }
   for (const Result* result : after) {
     const std::string verb = result->outcome == Outcome::kWaived ? "is waived, and fails" : "fails";
     for (const Finding& finding : result->findings) {
-      if (subjects.contains({finding.what, finding.unconfirmed})) continue;
+      if (WasFoundBefore(finding, before)) continue;
       return Step(finding.unconfirmed ? Change::kNewError : Change::kNewFailure,
-                  verb + " in a new way: " + Describe(finding));
+                  verb + " in a new way: " + Printable(InOneLine(finding)));
     }
     const bool passed_there = std::ranges::any_of(before, [&](const Result* old) {
       return old->cpu == result->cpu && old->outcome == Outcome::kPass;

@@ -54,7 +54,7 @@ TEST(Diff, AFailureRegressesOnlyWithANewSubjectOrCpu) {
 }
 
 Result Waived(Result result) {
-  result.measurements[kWaivedOutcome] = Name(result.outcome);
+  result.waived_outcome = result.outcome;
   result.outcome = Outcome::kWaived;
   return result;
 }
@@ -81,6 +81,18 @@ TEST(Diff, AWaiverHidesNeitherANewFindingNorACheckThatStopped) {
   EXPECT_THAT(KindsOfChange(known, unrun), ElementsAre(Change::kStopped));
   EXPECT_THAT(KindsOfChange(Passed("x"), unrun), ElementsAre(Change::kStopped));
   EXPECT_THAT(KindsOfChange(known, Ended("x", Outcome::kSkip, "")), ElementsAre(Change::kStopped));
+}
+
+TEST(Diff, CodesTellFindingsApartOnlyIfBothResultsHaveThem) {
+  const auto coded = [](const std::string& code) {
+    Result result = Failed("x");
+    result.findings[0].code = code;
+    return result;
+  };
+  EXPECT_THAT(KindsOfChange(coded(""), coded("one")), IsEmpty());
+  EXPECT_THAT(KindsOfChange(coded("one"), coded("")), IsEmpty());
+  EXPECT_THAT(KindsOfChange(coded("one"), coded("one")), IsEmpty());
+  EXPECT_THAT(KindsOfChange(coded("one"), coded("other")), ElementsAre(Change::kNewFailure));
 }
 
 TEST(Diff, ALostHostIsOneChangeEachWay) {

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/shell_word.h"
 
 namespace pmuvet {
@@ -53,11 +54,11 @@ void SortUnique(std::vector<T>& items) {
 
 }  // namespace
 
-void Tally::Add(const HostResults& host) {
+void OutcomeCounts::Add(const HostResults& host) {
   for (const Result& result : host.results) ++counts_[static_cast<int>(result.outcome)];
 }
 
-std::string Tally::Text() const {
+std::string OutcomeCounts::Text() const {
   std::vector<std::string> parts;
   const auto add = [&](Outcome outcome, const char* word) {
     if ((*this)[outcome] > 0) parts.push_back(fmt::format("{} {}", (*this)[outcome], word));
@@ -73,21 +74,21 @@ std::string Tally::Text() const {
 
 std::string Totals(const Results& results) {
   if (results.hosts.empty()) return "no host was checked";
-  Tally tally;
+  OutcomeCounts counts;
   std::map<Verdict, std::size_t> verdicts;
   std::size_t emulated = 0;
   for (const HostResults& host : results.hosts) {
-    tally.Add(host);
+    counts.Add(host);
     ++verdicts[VerdictOf(host)];
     emulated += host.emulated ? 1 : 0;
   }
-  if (results.hosts.size() == 1) return tally.Text() + (emulated > 0 ? " (emulated)" : "");
+  if (results.hosts.size() == 1) return counts.Text() + (emulated > 0 ? " (emulated)" : "");
   std::string text =
       fmt::format("{} of {} hosts conform", verdicts[Verdict::kConforms], results.hosts.size());
   for (const Verdict verdict : {Verdict::kMismatch, Verdict::kIncomplete}) {
     if (verdicts[verdict] > 0) text += fmt::format(", {} {}", verdicts[verdict], Name(verdict));
   }
-  text += "; checks: " + tally.Text();
+  text += "; checks: " + counts.Text();
   return emulated > 0 ? text + " (" + Count(emulated, "emulated host") + ")" : text;
 }
 
@@ -140,11 +141,9 @@ Results NoHostChecked() {
 }
 
 std::vector<std::string> HostLabels(const Results& results) {
-  std::vector<std::string> labels;
-  labels.reserve(results.hosts.size());
-  for (const HostResults& host : results.hosts) {
-    labels.push_back(host.name.empty() ? "unnamed" : Printable(host.name));
-  }
+  std::vector<std::string> labels = Transformed(results.hosts, [](const HostResults& host) {
+    return host.name.empty() ? "unnamed" : Printable(host.name);
+  });
   MakeUnique(labels);
   return labels;
 }
@@ -153,22 +152,18 @@ std::vector<std::string> CaseSuffixes(const HostResults& host) {
   // The CPU is named only where it must be: which one stands for a core type may change.
   std::map<std::pair<std::string_view, std::string_view>, int> uses;
   for (const Result& result : host.results) ++uses[{result.id, result.core}];
-  std::vector<std::string> suffixes;
-  suffixes.reserve(host.results.size());
-  for (const Result& result : host.results) {
+  return Transformed(host.results, [&](const Result& result) {
     const bool needed = result.cpu && uses[{result.id, result.core}] > 1;
-    suffixes.push_back(needed ? fmt::format(" (cpu {})", *result.cpu) : "");
-  }
-  return suffixes;
+    return needed ? fmt::format(" (cpu {})", *result.cpu) : "";
+  });
 }
 
 std::vector<std::string> OwnProblems(const HostResults& host) {
-  std::vector<std::string> problems;
-  problems.reserve(host.incomplete_because.size());
-  for (const std::string& why : host.incomplete_because) problems.push_back(Printable(why));
-  const Tally tally(host);
-  if (problems.empty() && tally[Outcome::kSkip] + tally[Outcome::kWaived] == host.results.size()) {
-    problems.emplace_back(tally[Outcome::kWaived] > 0 ? "nothing passed" : "nothing was checked");
+  std::vector<std::string> problems = Transformed(host.incomplete_because, Printable);
+  const OutcomeCounts counts(host);
+  if (problems.empty() &&
+      counts[Outcome::kSkip] + counts[Outcome::kWaived] == host.results.size()) {
+    problems.emplace_back(counts[Outcome::kWaived] > 0 ? "nothing passed" : "nothing was checked");
   }
   return problems;
 }
@@ -205,11 +200,7 @@ std::string DescribeMachine(const HostResults& host) {
 
 std::string ReasonOf(const Result& result) {
   if (!result.reason.empty()) return Printable(result.reason);
-  if (!result.findings.empty()) {
-    const Finding& first = result.findings.front();
-    return Printable(
-        fmt::format("{}: expected {}, observed {}", first.what, first.expected, first.observed));
-  }
+  if (!result.findings.empty()) return Printable(InOneLine(result.findings.front()));
   if (!result.blocked_by.empty()) return "needs " + Printable(result.blocked_by);
   return result.outcome == Outcome::kPass ? "" : Name(result.outcome);
 }
@@ -225,8 +216,7 @@ std::string RerunCommand(const HostResults& host, const Result& result) {
   if (host.run.rerun.empty() || result.id.empty()) return "";
   std::vector<std::string> words = host.run.rerun;
   if (!IsFromPool(result)) words.insert(words.end(), {"--only", result.id});
-  for (std::string& word : words) word = ShellWord(word);
-  return Join(words, " ");
+  return Join(Transformed(words, ShellWord), " ");
 }
 
 Details DetailsOf(const HostResults& host, const Result& result) {
@@ -236,6 +226,7 @@ Details DetailsOf(const HostResults& host, const Result& result) {
   };
   for (const Finding& finding : result.findings) {
     add("what", finding.what + (finding.detail.empty() ? "" : ": " + finding.detail));
+    add("code", finding.code);
     add("expected", finding.expected.empty() ? "(empty)" : finding.expected);
     add("observed", finding.observed.empty() ? "(empty)" : finding.observed);
     add("layer", Name(finding.layer));

@@ -13,10 +13,10 @@
 
 namespace pmuvet {
 
-class Tally {
+class OutcomeCounts {
  public:
-  Tally() = default;
-  explicit Tally(const HostResults& host) { Add(host); }
+  OutcomeCounts() = default;
+  explicit OutcomeCounts(const HostResults& host) { Add(host); }
 
   void Add(const HostResults& host);
   std::size_t operator[](Outcome outcome) const { return counts_[static_cast<int>(outcome)]; }

@@ -1,5 +1,3 @@
-#include "reports/html.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,9 +6,11 @@
 #include <unordered_map>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/digest.h"
 #include "reports/html_parts.h"
 #include "reports/peers.h"
+#include "reports/write.h"
 
 namespace pmuvet {
 namespace {
@@ -40,9 +40,7 @@ class SharedMarkup {
 };
 
 std::vector<const Result*> WorstFirst(const HostResults& host) {
-  std::vector<const Result*> results;
-  results.reserve(host.results.size());
-  for (const Result& result : host.results) results.push_back(&result);
+  auto results = Transformed(host.results, [](const Result& result) { return &result; });
   std::stable_sort(results.begin(), results.end(), [](const Result* a, const Result* b) {
     return Severity(a->outcome) > Severity(b->outcome);
   });

@@ -51,6 +51,7 @@ std::string Comparison(const Finding& finding) {
   const std::optional<std::uint64_t> observed = AsBits(finding.observed);
   const bool bits = expected && observed;
   std::vector<std::string> origin = {"layer: " + Name(finding.layer)};
+  if (!finding.code.empty()) origin.insert(origin.begin(), "code: " + finding.code);
   if (!finding.source.empty()) origin.push_back("source: " + finding.source);
   if (!finding.evidence.empty()) origin.push_back("evidence: " + finding.evidence);
   if (!finding.defect.empty()) origin.push_back("known defect: " + finding.defect);
@@ -155,13 +156,13 @@ std::string Followers(const std::vector<const Result*>& results) {
 std::string ResultRow(const Result& result, bool measured) {
   std::string said = Text(ReasonOf(result));
   for (const Finding& finding : result.findings) {
-    said += fmt::format("<div><code>{}: expected {}, observed {}</code></div>", Text(finding.what),
-                        Text(finding.expected), Text(finding.observed));
+    said += fmt::format("<div><code>{}</code>{}</div>", Text(InOneLine(finding)),
+                        finding.code.empty() ? "" : Text(" (code " + finding.code + ")"));
   }
   std::string check = Text(WithCore(result.id, result.core));
   if (measured) {
     if (result.cpu) check += fmt::format(" <span class=\"dim\">CPU {}</span>", *result.cpu);
-    for (const auto& [name, value] : result.measurements) {
+    for (const auto& [name, value] : PublishedMeasurements(result)) {
       said += fmt::format("<div class=\"dim\">{}: {}</div>", Text(name), Text(value));
     }
   }

@@ -1,5 +1,3 @@
-#include "reports/html.h"
-
 #include <gmock/gmock.h>
 
 #include "fixtures/support/files.h"
@@ -8,6 +6,7 @@
 #include "reports/peers.h"
 #include "reports/test_pool.h"
 #include "reports/test_shell.h"
+#include "reports/write.h"
 
 namespace pmuvet {
 namespace {

@@ -34,7 +34,11 @@ void ForEachKey(MaybeConst<Result> auto& result, auto visit) {
   visit("outcome", result.outcome);
   visit("reason", result.reason);
   visit("findings", result.findings);
-  visit("measurements", result.measurements);
+  if constexpr (std::is_const_v<std::remove_reference_t<decltype(result)>>) {
+    visit("measurements", PublishedMeasurements(result));
+  } else {
+    visit("measurements", result.measurements);  // the reader then calls SeparateMeasurements
+  }
   visit("kernel_log", result.kernel_log);
   visit("blocked_by", result.blocked_by);
   visit("follows", result.follows);

@@ -130,6 +130,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
                          frame.missing.back()));
     }
     if (auto* const* host = std::get_if<HostResults*>(&frame.slot)) KeepStatedVerdict(**host);
+    if (auto* const* result = std::get_if<Result*>(&frame.slot)) SeparateMeasurements(**result);
     open_.pop_back();
     return true;
   }

@@ -46,6 +46,21 @@ TEST(Json, EveryFieldSurvivesOnOneLine) {
   EXPECT_THAT(ToJson(host), testing::Each(testing::AllOf(testing::Ge(' '), testing::Le('~'))));
 }
 
+TEST(Json, TheStateOfAWaiverIsStoredAmongTheMeasurements) {
+  const std::string measurements =
+      R"("measurements": {"ended_early": "blocked", "findings_left_out": "37", "samples": "5", )"
+      R"("waived_by": "old, new.yaml:4, w.yaml:12", "waived_outcome": "fail"})";
+  const Result result = ResultFromJson(R"({"id": "x", "outcome": "waived", )" + measurements + "}");
+  EXPECT_EQ(result, (Result{.id = "x",
+                            .outcome = Outcome::kWaived,
+                            .measurements = {{"samples", "5"}},
+                            .ended_early = Outcome::kBlocked,
+                            .findings_left_out = 37,
+                            .waived_by = {"old, new.yaml:4", "w.yaml:12"},
+                            .waived_outcome = Outcome::kFail}));
+  EXPECT_THAT(ToJson(result), HasSubstr(measurements));
+}
+
 TEST(Json, InvalidUtf8IsReplaced) {
   EXPECT_EQ(ResultFromJson(ToJson(Passed("a\xff-"))).id, "a\ufffd-");
 }

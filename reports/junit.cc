@@ -1,12 +1,12 @@
-#include "reports/junit.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <pugixml.hpp>
+#include <sstream>
 
 #include "fixtures/support/text.h"
 #include "reports/digest.h"
+#include "reports/write.h"
 
 namespace pmuvet {
 namespace {
@@ -16,17 +16,6 @@ struct Counts {
   std::size_t failures = 0;
   std::size_t errors = 0;
   std::size_t skipped = 0;
-};
-
-class Appender : public pugi::xml_writer {
- public:
-  explicit Appender(std::string& out) : out_(out) {}
-  void write(const void* data, std::size_t size) override {
-    out_.append(static_cast<const char*>(data), size);
-  }
-
- private:
-  std::string& out_;
 };
 
 void Set(pugi::xml_node node, const char* name, const std::string& value) {
@@ -42,21 +31,12 @@ std::string WithoutDots(std::string name) {
   return name;
 }
 
-// Null for a pass.
-const char* ElementFor(const HostResults& host, const Result& result) {
-  switch (result.outcome) {
-    case Outcome::kPass:
-      return nullptr;
-    case Outcome::kFail:
-      return "failure";
-    case Outcome::kWaived:
-    case Outcome::kSkip:
-      return "skipped";
-    case Outcome::kBlocked:
-    case Outcome::kError:
-      break;
-  }
-  return IsBehindFailure(host, result) ? "skipped" : "error";
+// Of a result that did not pass.
+std::string_view ElementFor(const HostResults& host, const Result& result) {
+  if (result.outcome == Outcome::kFail) return "failure";
+  const bool skipped = result.outcome == Outcome::kSkip || result.outcome == Outcome::kWaived ||
+                       IsBehindFailure(host, result);
+  return skipped ? "skipped" : "error";
 }
 
 void AddProperties(pugi::xml_node suite, const HostResults& host) {
@@ -108,9 +88,8 @@ void AddCases(pugi::xml_node suite, const std::string& label, const HostResults&
     Set(test, "name", name);
     Set(test, "time", Seconds(result.seconds));
     ++counts.tests;
-    const char* element = ElementFor(host, result);
-    if (element == nullptr) return;
-    const std::string_view kind = element;
+    if (result.outcome == Outcome::kPass) return;
+    const std::string_view kind = ElementFor(host, result);
     ++(kind == "failure" ? counts.failures : kind == "error" ? counts.errors : counts.skipped);
     AddOutcome(test, kind, host, result);
   };
@@ -133,7 +112,7 @@ void AddCases(pugi::xml_node suite, const std::string& label, const HostResults&
   }
 }
 
-Counts AppendSuite(std::string& out, const std::string& label, const HostResults& host) {
+Counts AppendSuite(std::ostream& out, const std::string& label, const HostResults& host) {
   pugi::xml_document document;
   pugi::xml_node suite = document.append_child("testsuite");
   AddProperties(suite, host);
@@ -151,8 +130,7 @@ Counts AppendSuite(std::string& out, const std::string& label, const HostResults
   Set(suite, "time", Seconds(host.run.seconds));
   Set(suite, "hostname", Printable(host.name));
   if (!host.run.started.empty()) Set(suite, "timestamp", Printable(host.run.started));
-  Appender appender(out);
-  suite.print(appender, " ", pugi::format_default, pugi::encoding_utf8, 1);
+  suite.print(out, " ", pugi::format_default, pugi::encoding_utf8, 1);
   return counts;
 }
 
@@ -168,19 +146,19 @@ std::string ToJunit(const Results& results) {
   }
   MakeUnique(labels);
 
-  std::string out;
+  std::ostringstream suites;
   Counts total;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const Counts counts = AppendSuite(out, labels[i], results.hosts[i]);
+    const Counts counts = AppendSuite(suites, labels[i], results.hosts[i]);
     total.tests += counts.tests;
     total.failures += counts.failures;
     total.errors += counts.errors;
   }
-  out.insert(0, fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites "
-                            "name=\"pmuvet\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n",
-                            total.tests, total.failures, total.errors));
-  out += "</testsuites>\n";
-  return out;
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="pmuvet" tests="{}" failures="{}" errors="{}">
+{}</testsuites>
+)",
+                     total.tests, total.failures, total.errors, suites.view());
 }
 
 }  // namespace pmuvet

@@ -1,10 +1,9 @@
-#include "reports/junit.h"
-
 #include <gmock/gmock.h>
 
 #include <pugixml.hpp>
 
 #include "reports/test_results.h"
+#include "reports/write.h"
 
 namespace pmuvet {
 namespace {

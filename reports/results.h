@@ -21,7 +21,7 @@ struct MachineFacts {
   bool operator==(const MachineFacts&) const = default;
 };
 
-// How one host was checked. Merged results may hold hosts from different runs.
+// How one host was checked. Merged results may have hosts from different runs.
 struct RunFacts {
   std::string version;              // pmuvet's
   std::string expectations_digest;  // of every file that was loaded
@@ -60,6 +60,11 @@ struct Results {
 
   bool operator==(const Results&) const = default;
 };
+
+// Reports and stored results give a result's `ended_early`, `findings_left_out`, `waived_by` and
+// `waived_outcome` among its measurements. The second takes them back out.
+std::map<std::string, std::string> PublishedMeasurements(const Result& result);
+void SeparateMeasurements(Result& stored);
 
 std::string Name(Verdict verdict);
 Verdict VerdictOf(const HostResults& host);

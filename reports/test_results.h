@@ -56,21 +56,22 @@ inline HostResults HostSaying(const std::string& text) {
                       {text},
                       {{text, {{text, text}}}}};
   for (const std::string& outcome : AllNames<Outcome>()) {
-    host.results.push_back({text,
-                            text,
-                            3,
-                            *FromName<Outcome>(outcome),
-                            text,
-                            {{text, text, text, Layer::kKernel, text, text, text, text, true}},
-                            {{text, text}},
-                            {text},
-                            text,
-                            text,
-                            text,
-                            text,
-                            text,
-                            text,
-                            0.25});
+    host.results.push_back(
+        {text,
+         text,
+         3,
+         *FromName<Outcome>(outcome),
+         text,
+         {{text, text, text, Layer::kKernel, text, text, text, text, true, text, {{text, text}}}},
+         {{text, text}},
+         {text},
+         text,
+         text,
+         text,
+         text,
+         text,
+         text,
+         0.25});
   }
   return host;
 }

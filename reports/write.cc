@@ -1,9 +1,7 @@
 #include "reports/write.h"
 
 #include "fixtures/support/files.h"
-#include "reports/html.h"
 #include "reports/json.h"
-#include "reports/junit.h"
 
 namespace pmuvet {
 

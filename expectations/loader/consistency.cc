@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -18,9 +19,7 @@ void CheckExtends(Section& section, const Definitions& definitions, Problems& pr
     section.extends.clear();
   };
   if (!section.extends.empty() && !designs.contains(section.extends)) {
-    std::vector<std::string> names;
-    names.reserve(designs.size());
-    for (const auto& [name, design] : designs) names.push_back(name);
+    const auto names = Transformed(designs, [](const auto& design) { return design.first; });
     cut("no microarchitecture is called '" + section.extends + "'" +
         Suggestion(section.extends, names));
   }

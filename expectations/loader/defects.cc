@@ -5,9 +5,6 @@
 #include "expectations/loader/embedded.h"
 
 namespace pmuvet {
-
-std::span<const EmbeddedFile> BuiltinDefectFiles();
-
 namespace {
 
 Defect ReadDefect(YamlFile& file, const YamlNode& node) {
@@ -25,16 +22,12 @@ Defect ReadDefect(YamlFile& file, const YamlNode& node) {
   if (file.IsMap(matches,
                  {"check", "code", "fields", "what", "expected", "observed", "detail", "scope"})) {
     defect.checks = ReadPatterns(file, file.Require(*matches, "check"));
-    defect.code = ReadPatterns(file, matches->Find("code"));
-    if (const YamlNode* fields = matches->Find("fields")) {
-      for (const YamlNode& field : fields->children)
-        defect.fields[field.key] = ReadPatterns(file, &field);
-    }
+    defect.finding = ReadFindingPattern(file, *matches);
     defect.what = ReadPatterns(file, matches->Find("what"));
     defect.expected = ReadPatterns(file, matches->Find("expected"));
     defect.observed = ReadPatterns(file, matches->Find("observed"));
     defect.detail = ReadPatterns(file, matches->Find("detail"));
-    defect.scope = ReadScope(file, matches->Find("scope"));
+    defect.scope = ReadSelector(file, matches->Find("scope"), ScopeKeys());
   }
   return defect;
 }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
-#include "expectations/loader/scope.h"
+#include "expectations/loader/selector.h"
 
 namespace pmuvet {
 
@@ -18,13 +17,12 @@ struct Defect {
   std::string link;
 
   Patterns checks;
-  Patterns code;
-  std::map<std::string, Patterns> fields;
+  FindingPattern finding;
   Patterns what;
   Patterns expected;
   Patterns observed;
   Patterns detail;
-  MachineScope scope;
+  MachineSelector scope;
 };
 
 // Those in expectations/defects, which are built in.

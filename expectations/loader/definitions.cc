@@ -1,6 +1,9 @@
 #include "expectations/loader/definitions.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 
 namespace pmuvet {
 namespace {
@@ -11,8 +14,8 @@ bool IsUnknown(const YamlNode& node) {
 
 class Reader {
  public:
-  Reader(YamlFile& file, const YamlNode& root)
-      : file_(file), root_(root), evidence_(ReadEvidenceRule(file, root, {})) {}
+  Reader(YamlFile& file, const YamlNode& root, Definitions& found)
+      : file_(file), root_(root), found_(found), evidence_(ReadEvidenceRule(file, root, {})) {}
 
   Section ReadSection(const YamlNode& node, bool may_extend) {
     Section section{.name = node.key, .file = file_.name(), .line = node.line};
@@ -36,7 +39,7 @@ class Reader {
     }
     for (const YamlNode& item : file_.Items(node.Find("cases"))) {
       if (!file_.IsMap(&item)) continue;
-      SpecialCase added{ReadCondition(file_, file_.Require(item, "when"), ConditionKeys()),
+      SpecialCase added{ReadSelector(file_, file_.Require(item, "when"), ConditionKeys()),
                         item.line};
       added.statements = ReadVariant(item, "when", section.evidence, added.when);
       section.cases.push_back(std::move(added));
@@ -50,7 +53,7 @@ class Reader {
         .file = file_.name(),
         .line = condition.line,
         .reviewed = file_.Flag(root_.Find("reviewed")).value_or(true),
-        .condition = ReadCondition(file_, &condition, is_override ? ConditionKeys() : MatchKeys())};
+        .condition = ReadSelector(file_, &condition, is_override ? ConditionKeys() : MatchKeys())};
     for_guests_ = model.condition.guest.value_or(false);
     if (!is_override && condition.kind == YamlNode::kMap) {
       file_.Require(condition, "vendor");
@@ -76,7 +79,8 @@ class Reader {
     std::vector<Statement> statements;
     if (!prefix.empty() && IsUnknown(node)) {
       for (const Key& key : AllKeys()) {
-        if (key.name.starts_with(prefix)) statements.push_back({&key, std::nullopt, node.line});
+        if (!key.name.starts_with(prefix) && !key.former_name.starts_with(prefix)) continue;
+        statements.push_back({&key, std::nullopt, file_.name(), node.line});
       }
       return statements;
     }
@@ -89,16 +93,28 @@ class Reader {
       if (std::ranges::find(names, entry.key) == names.end()) continue;
       if (const Key* key = FindKey(prefix + entry.key)) {
         statements.push_back(ReadStatement(entry, *key, evidence));
+        if (key->name != prefix + entry.key)
+          ConvertFromFormerName(statements.back(), file_.Source(entry), found_);
       } else {
         std::ranges::move(ReadGroup(entry, prefix + entry.key + ".", {}, evidence),
                           std::back_inserter(statements));
       }
     }
+    if (prefix.empty()) RefuseBothNames(statements);
     return statements;
   }
 
+  void RefuseBothNames(const std::vector<Statement>& statements) {
+    std::set<const Key*> stated;
+    for (const auto& [key, expected, file, line] : statements) {
+      if (key->former_name.empty() || !expected || stated.insert(key).second) continue;
+      file_.Error({.line = line},
+                  fmt::format("{} is stated as {} too", key->name, key->former_name));
+    }
+  }
+
   Statement ReadStatement(const YamlNode& node, const Key& key, EvidenceRule evidence) {
-    Statement statement{&key, std::nullopt, node.line};
+    Statement statement{&key, std::nullopt, file_.name(), node.line};
     if (!IsUnknown(node)) statement.expected = ReadExpected(file_, node, key, evidence);
     if (statement.expected) statement.expected->required = for_guests_;
     return statement;
@@ -106,7 +122,7 @@ class Reader {
 
   // The values of a case or of an alternative. Its reason stands for those that give none.
   std::vector<Statement> ReadVariant(const YamlNode& node, const std::string& own_key,
-                                     EvidenceRule evidence, const Condition& when) {
+                                     EvidenceRule evidence, const MachineSelector& when) {
     std::vector<Statement> statements = ReadGroup(node, "", {own_key, "because"}, evidence);
     const std::string because = file_.Text(node.Find("because")).value_or("");
     for (Statement& statement : statements) {
@@ -126,6 +142,7 @@ class Reader {
 
   YamlFile& file_;
   const YamlNode& root_;
+  Definitions& found_;
   EvidenceRule evidence_;
   bool for_guests_ = false;
 };
@@ -143,6 +160,16 @@ const std::vector<std::string>& CoreTypeNames() {
   return kNames;
 }
 
+void ConvertFromFormerName(Statement& statement, const std::string& source, Definitions& noted_in) {
+  const Key& key = *statement.key;
+  std::string& note = noted_in.notes.emplace_back(
+      fmt::format("{}: note: {} is now {}", source, key.former_name, key.name));
+  if (key.former_per == 1 || !statement.expected) return;
+  statement.expected->bound /= key.former_per;
+  statement.expected->gross /= key.former_per;
+  note += fmt::format(", with its numbers divided by {}", key.former_per);
+}
+
 Definitions ReadDefinitions(YamlFile& file, const YamlNode& root) {
   file.IsMap(&root, {"format", "name", "reviewed", "match", "override", "evidence", "all_cores",
                      "cores", "microarchitectures", "waivers"});
@@ -150,7 +177,7 @@ Definitions ReadDefinitions(YamlFile& file, const YamlNode& root) {
     file.Error(*waivers, "waivers need a file of their own, which --waivers names");
   }
   Definitions found;
-  Reader reader(file, root);
+  Reader reader(file, root, found);
   const YamlNode* designs = root.Find("microarchitectures");
   if (file.IsMap(designs)) {
     for (const YamlNode& design : designs->children) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "expectations/loader/condition.h"
 #include "expectations/loader/expectation.h"
 #include "expectations/loader/keys.h"
+#include "expectations/loader/selector.h"
 #include "expectations/loader/values.h"
 
 // Expectation files as they are written, before inheritance. docs/expectations.md has the format.
@@ -17,6 +17,7 @@ namespace pmuvet {
 struct Statement {
   const Key* key;
   std::optional<Expected> expected;  // nothing for `unknown`, which drops an inherited value
+  std::string file;                  // empty for a key's default
   int line = 0;
 };
 
@@ -28,7 +29,7 @@ struct Alternative {
 };
 
 struct SpecialCase {
-  Condition when;
+  MachineSelector when;
   int line = 0;
   std::vector<Statement> statements;
 };
@@ -54,7 +55,7 @@ struct Model {
   int line = 0;   // of its condition
   int layer = 0;  // 0 if built in; a later folder has a higher one
   bool reviewed = true;
-  Condition condition;
+  MachineSelector condition;
   Section all_cores;  // applies after a core type's microarchitecture, and before its own values
   std::vector<Section> cores;
 
@@ -64,13 +65,17 @@ struct Model {
 struct Definitions {
   std::vector<Statement> defaults;
   std::map<std::string, Section, std::less<>> microarchitectures;
-  std::vector<Model> models;     // in order of layer
-  std::vector<Model> overrides;  // in order of layer
+  std::vector<Model> models;       // in order of layer
+  std::vector<Model> overrides;    // in order of layer
+  std::vector<std::string> notes;  // for lint: each use of a key's former name
 };
 
 const std::vector<std::string>& CoreTypeNames();
 
-// What one file holds.
+// Converts a tolerance that was stated under its key's former name, at `source`, and notes that.
+void ConvertFromFormerName(Statement& statement, const std::string& source, Definitions& noted_in);
+
+// What one file defines.
 Definitions ReadDefinitions(YamlFile& file, const YamlNode& root);
 
 }  // namespace pmuvet

@@ -18,31 +18,28 @@ std::string Slug(std::string_view name) {
   return slug;
 }
 
-std::uint32_t First(const std::vector<Range>& ranges) {
-  return ranges.empty() ? 0 : static_cast<std::uint32_t>(ranges.front().from);
-}
-
 // A number that all the conditions allow, if there is one.
-std::uint32_t Common(const std::vector<const Condition*>& conditions,
-                     std::vector<Range> Condition::*part) {
-  for (const Condition* condition : conditions) {
+std::uint32_t Common(const std::vector<const MachineSelector*>& conditions,
+                     std::vector<Range> MachineSelector::*part) {
+  for (const MachineSelector* condition : conditions) {
     for (const Range& range : condition->*part) {
-      const auto allows = [&](const Condition* other) {
+      const auto allows = [&](const MachineSelector* other) {
         return Contains(other->*part, range.from);
       };
       if (std::ranges::all_of(conditions, allows)) return static_cast<std::uint32_t>(range.from);
     }
   }
-  return First(conditions.front()->*part);
+  const std::vector<Range>& of_model = conditions.front()->*part;
+  return of_model.empty() ? 0 : static_cast<std::uint32_t>(of_model.front().from);
 }
 
-Cpu BlankCpu(const std::vector<const Condition*>& conditions) {
-  const std::uint32_t model = Common(conditions, &Condition::models);
-  const std::uint32_t stepping = Common(conditions, &Condition::steppings);
-  if (const Condition& part = *conditions.front(); part.vendor == "IBM") {
+Cpu BlankCpu(const std::vector<const MachineSelector*>& conditions) {
+  const std::uint32_t model = Common(conditions, &MachineSelector::models);
+  const std::uint32_t stepping = Common(conditions, &MachineSelector::steppings);
+  if (const MachineSelector& part = *conditions.front(); part.vendor == "IBM") {
     return {.pvr = model << 16 | (stepping & 0xf0) << 4 | (stepping & 0xf) | part.pvr_value};
   }
-  const std::uint32_t family = Common(conditions, &Condition::family);
+  const std::uint32_t family = Common(conditions, &MachineSelector::family);
   const std::uint32_t base_family = std::min(family, 15U);
   const std::uint32_t signature = (family - base_family) << 20 | (model & 0xf0) << 12 |
                                   base_family << 8 | (model & 0xf) << 4 | (stepping & 0xf);
@@ -72,13 +69,13 @@ const Model& ModelNamed(const Library& library, std::string_view name) {
 }
 
 Snapshot ExampleMachine(const Library& library, const Model& model, const ExampleOptions& options) {
-  std::vector<const Condition*> conditions = options.narrowed;
+  std::vector<const MachineSelector*> conditions = options.narrowed;
   conditions.insert(conditions.begin(), &model.condition);
   Snapshot blank{.host = model.name,
                  .arch = model.condition.vendor == "IBM" ? Arch::kPower : Arch::kX86,
                  .cpus = {BlankCpu(conditions)}};
   if (std::ranges::any_of(conditions, [](const auto* one) { return !one->microcode.empty(); })) {
-    blank.cpus.front().microcode = std::uint64_t{Common(conditions, &Condition::microcode)};
+    blank.cpus.front().microcode = std::uint64_t{Common(conditions, &MachineSelector::microcode)};
   }
   Snapshot machine = blank;
   machine.cpus.clear();

@@ -7,7 +7,7 @@
 
 namespace pmuvet {
 
-struct Condition;
+struct MachineSelector;
 struct Model;
 
 // The model that `name` names, as "Alder Lake" or "alder-lake". Throws InputError.
@@ -15,9 +15,9 @@ const Model& ModelNamed(const Library& library, std::string_view name);
 
 // Which of the machines that a file describes.
 struct ExampleOptions {
-  std::size_t pick = 0;                    // the alternative, wherever there are several
-  std::vector<const Condition*> narrowed;  // its model, stepping and microcode meet these too
-  bool set_unknown = false;                // fields that are not known are all ones, and not 0
+  std::size_t pick = 0;                          // the alternative, wherever there are several
+  std::vector<const MachineSelector*> narrowed;  // its model, stepping and microcode meet these too
+  bool set_unknown = false;  // fields that are not known are all ones, and not 0
 };
 
 // The registers that a file describes, as a machine with one CPU of each core type and no kernel.

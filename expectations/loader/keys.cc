@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 
 #include "expectations/loader/embedded.h"
 #include "expectations/loader/values.h"
 
 namespace pmuvet {
-
-std::span<const EmbeddedFile> BuiltinKeyFiles();
-
 namespace {
 
 // In the order of Key::Type.
@@ -22,21 +18,33 @@ struct Schema {
   std::map<std::string, std::size_t, std::less<>> index;
   std::map<std::string, std::vector<std::string>, std::less<>> names_under;
 
-  // False if the name is taken.
+  // False if a name is taken.
   bool Add(Key key) {
     key.index = keys.size();
-    if (!index.emplace(key.name, key.index).second) return false;
-    for (std::size_t start = 0; start < key.name.size();) {
-      const std::size_t end = std::min(key.name.find('.', start), key.name.size());
-      std::vector<std::string>& names = names_under[key.name.substr(0, start)];
-      const std::string part = key.name.substr(start, end - start);
-      if (std::find(names.begin(), names.end(), part) == names.end()) names.push_back(part);
+    const Key& added = keys.emplace_back(std::move(key));
+    return Name(added.name) && (added.former_name.empty() || Name(added.former_name));
+  }
+
+  // Gives the last key a name.
+  bool Name(const std::string& name) {
+    for (std::size_t start = 0; start < name.size();) {
+      const std::size_t end = std::min(name.find('.', start), name.size());
+      std::vector<std::string>& names = names_under[name.substr(0, start)];
+      const std::string part = name.substr(start, end - start);
+      if (std::ranges::count(names, part) == 0) names.push_back(part);
       start = end + 1;
     }
-    keys.push_back(std::move(key));
-    return true;
+    return index.emplace(name, keys.back().index).second;
   }
 };
+
+void ReadFormerName(YamlFile& file, const YamlNode* node, Key& key) {
+  if (!file.IsMap(node, {"key", "per"})) return;
+  key.former_name = file.Text(file.Require(*node, "key")).value_or("");
+  key.former_per = file.Real(node->Find("per")).value_or(1);
+  if (key.type != Key::kTolerance) file.Error(*node, "only a tolerance can be renamed");
+  if (key.former_per == 0) file.Error(*node, "'per' must be above 0");
+}
 
 Key KeyOf(const Field& field) {
   Key key{.name = std::string(field.name), .about = std::string(field.meaning), .field = &field};
@@ -54,7 +62,8 @@ Schema BuildSchema() {
     const YamlNode* root = file.Root(1);
     if (root == nullptr) continue;
     for (const Key& key : ReadKeyFile(file, *root)) {
-      if (!schema.Add(key)) problems.Add(file.name(), 0, key.name + " is already declared");
+      if (!schema.Add(key))
+        problems.Add(file.name(), 0, key.name + ": its name or former name is taken");
     }
   }
   problems.ThrowIfAny();
@@ -88,7 +97,7 @@ std::vector<Key> ReadKeyFile(YamlFile& file, const YamlNode& root) {
   const YamlNode* entries = file.Require(root, "keys");
   if (!file.IsMap(entries)) return keys;
   for (const YamlNode& entry : entries->children) {
-    if (!file.IsMap(&entry, {"type", "about", "values", "default"})) continue;
+    if (!file.IsMap(&entry, {"type", "about", "values", "default", "formerly"})) continue;
     const auto type = file.Choice(file.Require(entry, "type"), kTypeNames);
     if (!type) continue;
     Key key{.name = entry.key,
@@ -98,6 +107,7 @@ std::vector<Key> ReadKeyFile(YamlFile& file, const YamlNode& root) {
     for (const YamlNode& value : file.Items(entry.Find("values"))) {
       key.values.push_back(file.Text(&value).value_or(""));
     }
+    ReadFormerName(file, entry.Find("formerly"), key);
     if (const YamlNode* fallback = entry.Find("default")) {
       key.fallback = ReadExpected(file, *fallback, key, evidence);
     }

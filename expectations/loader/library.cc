@@ -5,19 +5,15 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
-#include <span>
 
 #include "expectations/loader/consistency.h"
 #include "expectations/loader/definitions.h"
 #include "expectations/loader/embedded.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
-
-std::span<const EmbeddedFile> BuiltinKeyFiles();
-std::span<const EmbeddedFile> BuiltinModelFiles();
-
 namespace {
 
 // FNV-1a. It tells two sets of files apart, and guards against nothing.
@@ -83,11 +79,16 @@ class Loader {
   void AddDefaults(YamlFile& file, const YamlNode& root) {
     for (const Key& declared : ReadKeyFile(file, root)) {
       const Key* key = FindKey(declared.name);
+      const YamlNode& entry = *root.Find("keys")->Find(declared.name);
       if (key == nullptr || key->type != declared.type) {
-        file.Error(*root.Find("keys")->Find(declared.name), "pmuvet has no such key of this type");
-      } else {
-        all_.defaults.push_back({key, declared.fallback});
+        file.Error(entry, "pmuvet has no such key of this type");
+        continue;
       }
+      // A copy from before the rename may be from before the key had a default, too.
+      const bool renamed = key->name != declared.name;
+      if (renamed && !declared.fallback) continue;
+      all_.defaults.push_back({key, declared.fallback});
+      if (renamed) ConvertFromFormerName(all_.defaults.back(), file.Source(entry), all_);
     }
   }
 
@@ -102,6 +103,7 @@ class Loader {
       layers_[name] = layer;
       all_.microarchitectures[name] = std::move(section);
     }
+    std::ranges::move(found.notes, std::back_inserter(all_.notes));
     for (Model& model : found.models) all_.models.emplace_back(std::move(model)).layer = layer;
     for (Model& model : found.overrides) {
       all_.overrides.emplace_back(std::move(model)).layer = layer;
@@ -117,11 +119,8 @@ class Loader {
 }  // namespace
 
 Library Library::Load(bool builtin, const std::vector<std::string>& folders) {
-  std::vector<std::vector<std::string>> layers;
-  layers.reserve(folders.size());
-  for (const std::string& folder : folders) layers.push_back(FindExpectationFiles(folder));
   Problems problems;
-  Library library = Load(builtin, layers, problems);
+  Library library = Load(builtin, Transformed(folders, FindExpectationFiles), problems);
   problems.ThrowIfAny();
   return library;
 }
@@ -144,13 +143,13 @@ Library Library::Load(bool builtin, const std::vector<std::vector<std::string>>&
 
 std::vector<std::string> FindExpectationFiles(const std::string& path) {
   std::vector<std::string> files = FindYamlFiles(path);
-  const auto may_hold_expectations = [](const std::string& name) {
+  const auto may_have_expectations = [](const std::string& name) {
     Problems reported_later;
     YamlFile file(name, ReadFile(name, kMaxYamlBytes), reported_later);
     const YamlNode* root = file.Root(1);
     return root == nullptr || !IsOfAnotherKind(*root);
   };
-  if (std::ranges::none_of(files, may_hold_expectations)) {
+  if (std::ranges::none_of(files, may_have_expectations)) {
     throw InputError(path, 0, "there is no expectation file (*.yaml or *.yml) here");
   }
   return files;

@@ -81,6 +81,20 @@ TEST(Library, MistakesAreNamedWithFileLineAndAdvice) {
               HasSubstr("a.yaml: values have no evidence"));
 }
 
+TEST(Library, AnOverrideTakesNoKeyOfAWaiversScope) {
+  for (const std::string key : {"host", "model", "stepping", "kernel", "core"}) {
+    EXPECT_THAT(Refusal("format: 1\nname: x\nall_cores: {}\noverride: {" + key + ": 1}"),
+                HasSubstr("a.yaml:4: unknown key '" + key));
+  }
+}
+
+TEST(Library, OnlyAToleranceHasAFormerNameAndItsUnitIsNotZero) {
+  const std::string head = "format: 1\nkeys:\n  a.b: {about: x, ";
+  EXPECT_THAT(Refusal(head + "type: flag, formerly: {key: a.c}}"), HasSubstr("only a tolerance"));
+  EXPECT_THAT(Refusal(head + "type: tolerance, formerly: {key: a.c, per: 0}}"),
+              HasSubstr("'per' must be above 0"));
+}
+
 TEST(Library, TwoFilesOfOneFolderMustNotCompete) {
   const std::string model = kHead + "cores: {p_core: {}}\nmicroarchitectures: {a: {}}";
   EXPECT_THAT(Refusal(model, model), AllOf(HasSubstr("b.yaml:3: this matches machines that"),
@@ -126,7 +140,7 @@ TEST(Library, AnAlternativeIsChosenAsAWholeSet) {
   EXPECT_EQ(Stated(library, part, "pt.mtc_periods"), "0x249");
 }
 
-TEST(Library, FormatOneOfAnOverrideHoldsOnlyInItsGuests) {
+TEST(Library, FormatOneOfAnOverrideAppliesOnlyInItsGuests) {
   const Library library = Library::Load(true, {kModelSample, kOverrideSample});
   Snapshot part = SamplePart(0x10, 0, 1);
   EXPECT_FALSE(library.MatchMachine(part).cores.at(0).expected.at("pebs.ds").required);

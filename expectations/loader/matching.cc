@@ -36,14 +36,13 @@ bool Allows(const Resolution& values, const Field& field, std::uint64_t value) {
   return expected == nullptr || expected->Allows(value);
 }
 
+// The less, the better.
 struct Fit {
   bool other_leaf_1a = true;
   std::size_t distance = SIZE_MAX;
   std::size_t core = 0;
 
-  bool operator<(const Fit& other) const {
-    return std::tie(other_leaf_1a, distance) < std::tie(other.other_leaf_1a, other.distance);
-  }
+  auto operator<=>(const Fit&) const = default;
 };
 
 // A CPU whose leaf 0x1A fits no core type goes to the most similar one, and mismatches there.
@@ -75,7 +74,7 @@ std::vector<CoreType> SortCores(const Definitions& definitions, const Model& mod
 }
 
 // Later parts tend to have higher numbers.
-std::int64_t NumberGap(const Condition& match, const Identity& part) {
+std::int64_t NumberGap(const MachineSelector& match, const Identity& part) {
   const auto number = [](std::uint64_t family, std::uint64_t model) {
     return static_cast<std::int64_t>(family << 16 | model);
   };
@@ -104,8 +103,9 @@ std::vector<CoreType> SortCores(const Snapshot& machine) {
 
 const Model* FindModel(const Definitions& definitions, const Snapshot& machine) {
   const Model* found = nullptr;
+  const MachineAttributes attributes = AttributesOf(machine, machine.cpus.front());
   for (const Model& model : definitions.models) {
-    if (model.condition.Holds(machine, machine.cpus.front())) found = &model;
+    if (model.condition.Covers(attributes)) found = &model;
   }
   return found;
 }
@@ -132,7 +132,9 @@ std::vector<std::string> UnreviewedFiles(const Definitions& definitions, const S
   const Model* model = FindModel(definitions, machine);
   if (model != nullptr && !model->reviewed) files.push_back(model->file);
   for (const Model& change : definitions.overrides) {
-    const auto applies = [&](const Cpu& cpu) { return change.condition.Holds(machine, cpu); };
+    const auto applies = [&](const Cpu& cpu) {
+      return change.condition.Covers(AttributesOf(machine, cpu));
+    };
     if (!change.reviewed && std::ranges::any_of(machine.cpus, applies)) {
       files.push_back(change.file);
     }

@@ -27,12 +27,6 @@ void Note(Observation& seen, std::string_view name, Value value) {
   seen.emplace(key, std::move(value));
 }
 
-const Files* CorePmu(const Snapshot& machine, const Cpu& cpu) {
-  if (!machine.system.known()) return nullptr;
-  const auto found = machine.system->pmus.find(CorePmuName(*machine.system, cpu.number));
-  return found == machine.system->pmus.end() ? nullptr : &found->second;
-}
-
 std::string TextOf(const Files& pmu, const std::string& path) {
   return std::string(Trim(pmu.Read(path).value_or("")));
 }
@@ -97,6 +91,12 @@ bool IsLivePmuLeaf(const Cpu& cpu, std::uint32_t leaf) {
 }
 
 }  // namespace
+
+const Files* CorePmu(const Snapshot& machine, const Cpu& cpu) {
+  if (!machine.system.known()) return nullptr;
+  const auto found = machine.system->pmus.find(CorePmuName(*machine.system, cpu.number));
+  return found == machine.system->pmus.end() ? nullptr : &found->second;
+}
 
 Observation ObserveFields(const Cpu& cpu) {
   Observation seen;

@@ -14,6 +14,9 @@ namespace pmuvet {
 // In the order of AllKeys(). What the input does not show has no entry.
 using Observation = std::map<const Key*, Value>;
 
+// The sysfs files of the core PMU that serves `cpu`, or null.
+const Files* CorePmu(const Snapshot& machine, const Cpu& cpu);
+
 Observation ObserveFields(const Cpu& cpu);
 
 // The keys whose values follow from those fields, such as lbr.kind.

@@ -61,7 +61,7 @@ void Resolution::OverrideBelow(int layer, const std::string& name) {
   const std::vector<Model>& overrides = definitions_.overrides;
   while (next_override_ < overrides.size() && overrides[next_override_].layer < layer) {
     const Model& change = overrides[next_override_++];
-    if (!Holds(change.condition)) continue;
+    if (!Applies(change.condition)) continue;
     Apply(change.all_cores);
     for (const Section& core : change.cores) {
       if (core.name == name) Apply(core);
@@ -71,6 +71,11 @@ void Resolution::OverrideBelow(int layer, const std::string& name) {
 
 const Expected* Resolution::Find(const Key& key) const {
   return Stated(key) == nullptr || ClosedGate(key) != nullptr ? nullptr : Stated(key);
+}
+
+const Expected* Resolution::Stated(const Key& key) const {
+  const Statement* statement = StatementOf(key);
+  return statement != nullptr && statement->expected ? &*statement->expected : nullptr;
 }
 
 const Key* Resolution::ClosedGate(const Key& key) const {
@@ -114,13 +119,13 @@ void Resolution::Apply(const Section& section) {
   alternatives_ = std::max(alternatives_, section.one_of.size());
   if (!section.one_of.empty()) Apply(Choose(section.one_of).statements);
   for (const SpecialCase& each : section.cases) {
-    if (Holds(each.when)) Apply(each.statements);
+    if (Applies(each.when)) Apply(each.statements);
   }
 }
 
 void Resolution::Apply(const std::vector<Statement>& statements) {
   for (const Statement& statement : statements) {
-    slots_[statement.key->index] = {statement.expected ? &*statement.expected : nullptr};
+    slots_[statement.key->index] = {&statement};
   }
 }
 
@@ -143,11 +148,10 @@ const Alternative& Resolution::Choose(const std::vector<Alternative>& sets) cons
   return *best;
 }
 
-bool Resolution::Holds(const Condition& condition) const {
-  const Snapshot* machine = situation_.machine;
-  if (machine == nullptr) return false;
-  return condition.Holds(*machine,
-                         situation_.cpus.empty() ? machine->cpus[0] : *situation_.cpus[0]);
+bool Resolution::Applies(const MachineSelector& selector) const {
+  if (situation_.machine == nullptr) return false;
+  const Cpu& cpu = situation_.cpus.empty() ? situation_.machine->cpus[0] : *situation_.cpus[0];
+  return selector.Covers(AttributesOf(*situation_.machine, cpu));
 }
 
 }  // namespace pmuvet

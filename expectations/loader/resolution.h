@@ -29,7 +29,9 @@ class Resolution {
   // Null if no value is known, or if the key is behind a gate that is expected to be clear.
   const Expected* Find(const Key& key) const;
   // The same, whatever its gates.
-  const Expected* Stated(const Key& key) const { return slots_[key.index].expected; }
+  const Expected* Stated(const Key& key) const;
+  // Where that comes from, or null.
+  const Statement* StatementOf(const Key& key) const { return slots_[key.index].statement; }
   // The gate that is expected to be clear, or null.
   const Key* ClosedGate(const Key& key) const;
   // The most sets that any `one_of` offered; at least 1.
@@ -40,7 +42,7 @@ class Resolution {
 
  private:
   struct Slot {
-    const Expected* expected = nullptr;
+    const Statement* statement = nullptr;
     bool inherited_unseen = false;  // captured on an ancestor only
   };
 
@@ -48,7 +50,7 @@ class Resolution {
   void Apply(const Section& section);
   void Apply(const std::vector<Statement>& statements);
   const Alternative& Choose(const std::vector<Alternative>& sets) const;
-  bool Holds(const Condition& condition) const;
+  bool Applies(const MachineSelector& selector) const;
 
   const Definitions& definitions_;
   Situation situation_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -26,20 +27,13 @@ Value ReadValue(YamlFile& file, const YamlNode& node, const Key& key) {
       return std::uint64_t{file.Flag(&node).value_or(false)};
     case Key::kText:
       return ReadWord(file, node, key).value_or("");
-    case Key::kNumbers: {
-      std::vector<std::uint64_t> numbers;
-      for (const YamlNode& item : file.Items(&node)) {
-        numbers.push_back(file.Number(&item).value_or(0));
-      }
-      return numbers;
-    }
-    case Key::kWords: {
-      std::vector<std::string> words;
-      for (const YamlNode& item : file.Items(&node)) {
-        words.push_back(ReadWord(file, item, key).value_or(""));
-      }
-      return words;
-    }
+    case Key::kNumbers:
+      return Transformed(file.Items(&node),
+                         [&](const YamlNode& item) { return file.Number(&item).value_or(0); });
+    case Key::kWords:
+      return Transformed(file.Items(&node), [&](const YamlNode& item) {
+        return ReadWord(file, item, key).value_or("");
+      });
     default:
       return file.Number(&node, key.field ? key.field->place.max() : UINT64_MAX).value_or(0);
   }
@@ -116,21 +110,16 @@ std::string Format(const Key& key, const Value& value) {
     if (key.type == Key::kFlag) return *number != 0 ? "true" : "false";
     return key.type == Key::kHex ? Hex(*number) : std::to_string(*number);
   }
-  std::vector<std::string> items;
   if (const auto* numbers = std::get_if<std::vector<std::uint64_t>>(&value)) {
-    for (const std::uint64_t number : *numbers) items.push_back(Hex(number));
-  } else {
-    items = std::get<std::vector<std::string>>(value);
+    return "[" + Join(Transformed(*numbers, Hex), ", ") + "]";
   }
-  return "[" + Join(items, ", ") + "]";
+  return "[" + Join(std::get<std::vector<std::string>>(value), ", ") + "]";
 }
 
 std::string Format(const Key& key, const Expected& expected) {
   if (key.type == Key::kTolerance) return fmt::format("within {}", expected.bound);
-  std::vector<std::string> values;
-  values.reserve(expected.any_of.size());
-  for (const Value& value : expected.any_of) values.push_back(Format(key, value));
-  return Join(values, " or ");
+  const auto format = [&](const Value& value) { return Format(key, value); };
+  return Join(Transformed(expected.any_of, format), " or ");
 }
 
 }  // namespace pmuvet

@@ -5,6 +5,7 @@
 #include "expectations/loader/defects.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -27,17 +28,16 @@ std::string ReadDate(YamlFile& file, const YamlNode* node) {
 
 std::string ReadDefect(YamlFile& file, const YamlNode* node) {
   if (node == nullptr) return "";
-  std::vector<std::string> ids;
-  for (const Defect& defect : KnownDefects()) ids.push_back(defect.id);
-  return file.Choice(node, ids).value_or("");
+  return file.Choice(node, Transformed(KnownDefects(), &Defect::id)).value_or("");
 }
 
 Waiver ReadWaiver(YamlFile& file, const YamlNode& node) {
   Waiver waiver{.checks = ReadPatterns(file, node.Find("check")),
                 .defect = ReadDefect(file, node.Find("defect")),
+                .finding = ReadFindingPattern(file, node),
                 .what = ReadPatterns(file, node.Find("what")),
-                .scope = ReadScope(file, node.Find("scope")),
-                .reason = std::string(Trim(file.Text(file.Require(node, "reason")).value_or(""))),
+                .scope = ReadSelector(file, node.Find("scope"), ScopeKeys()),
+                .reason = file.Text(file.Require(node, "reason")).value_or(""),
                 .link = file.Text(node.Find("link")).value_or(""),
                 .expires = ReadDate(file, node.Find("expires")),
                 .source = file.Source(node)};
@@ -63,8 +63,8 @@ std::vector<Waiver> ReadWaivers(YamlFile& file) {
   if (list == nullptr || list->kind == YamlNode::kEmpty) return {};
   std::vector<Waiver> waivers;
   for (const YamlNode& node : file.Items(list)) {
-    if (file.IsMap(&node,
-                   {"check", "defect", "what", "outcomes", "scope", "reason", "link", "expires"})) {
+    if (file.IsMap(&node, {"check", "defect", "code", "fields", "what", "outcomes", "scope",
+                           "reason", "link", "expires"})) {
       waivers.push_back(ReadWaiver(file, node));
     }
   }

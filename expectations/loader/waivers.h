@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "expectations/loader/scope.h"
+#include "expectations/loader/selector.h"
 
 namespace pmuvet {
 
@@ -11,9 +11,10 @@ namespace pmuvet {
 struct Waiver {
   Patterns checks;
   std::string defect;
-  Patterns what;  // of a finding
+  FindingPattern finding;
+  Patterns what;  // of a finding, or the reason of a result that has none
   std::vector<std::string> outcomes{"fail"};
-  MachineScope scope;
+  MachineSelector scope;
   std::string reason;
   std::string link;
   std::string expires;  // its last day, as YYYY-MM-DD in UTC; empty if it has none

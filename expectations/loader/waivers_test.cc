@@ -11,6 +11,7 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 const std::string kSample = "expectations/testdata/waivers-format-1.yaml";
 
@@ -37,22 +38,26 @@ TEST(Waivers, FormatOneOpensWhole) {
   EXPECT_THAT(waivers[1].outcomes, ElementsAre("fail"));
 }
 
-TEST(Waivers, EveryPartOfAScopeMustHold) {
-  const MachineScope scope = LoadWaivers(kSample).at(0).scope;
-  const Circumstances inside{"spr-02", {"sapphire rapids"}, 8, 0x2b000500, "6.1.0-18-amd64"};
+TEST(Waivers, EveryPartOfAScopeMustMatch) {
+  const MachineSelector scope = LoadWaivers(kSample).at(0).scope;
+  const MachineAttributes inside{.host = "spr-02",
+                                 .model_names = {"sapphire rapids"},
+                                 .kernel = "6.1.0-18-amd64",
+                                 .part = {.stepping = 8},
+                                 .microcode = 0x2b000500};
   EXPECT_TRUE(scope.Covers(inside));
-  const std::vector<void (*)(Circumstances&)> changes = {
-      [](Circumstances& machine) { machine.host = "spr-05"; },
-      [](Circumstances& machine) { machine.model_names = {"Emerald Rapids"}; },
-      [](Circumstances& machine) { machine.stepping = 7; },
-      [](Circumstances& machine) { machine.microcode = 0x2b000501; },
-      [](Circumstances& machine) { machine.microcode.reset(); },
-      [](Circumstances& machine) { machine.kernel = "6.12.9"; }};
+  const std::vector<void (*)(MachineAttributes&)> changes = {
+      [](MachineAttributes& machine) { machine.host = "spr-05"; },
+      [](MachineAttributes& machine) { machine.model_names = {"Emerald Rapids"}; },
+      [](MachineAttributes& machine) { machine.part.stepping = 7; },
+      [](MachineAttributes& machine) { machine.microcode = 0x2b000501; },
+      [](MachineAttributes& machine) { machine.microcode.reset(); },
+      [](MachineAttributes& machine) { machine.kernel = "6.12.9"; }};
   for (const auto change : changes) {
-    Circumstances outside = inside;
+    MachineAttributes outside = inside;
     change(outside);
     EXPECT_FALSE(scope.Covers(outside));
-    EXPECT_TRUE(MachineScope{}.Covers(outside));
+    EXPECT_TRUE(MachineSelector{}.Covers(outside));
   }
 }
 
@@ -64,7 +69,7 @@ waivers:
     reason: x
     scope: {host: ['spr[01-40], p10-[1,9-12]', 'r[1-20]n[08-10].*', 'hsw[135]', 'vm[0-9][0-9]', 'x[a-c]']}
 )");
-  const MachineScope scope = LoadWaivers(path).at(0).scope;
+  const MachineSelector scope = LoadWaivers(path).at(0).scope;
   for (const char* host :
        {"spr07", "SPR40", "p10-1", "p10-11", "r12n09.lab", "hsw135", "vm42", "xb"}) {
     EXPECT_TRUE(scope.Covers({host})) << host;
@@ -90,7 +95,7 @@ TEST(Waivers, AHostsBracketsMeanWhatTheyDoToNodeset) {
     for (int number = 0; number < 200; ++number) {
       for (const std::string lead : {"spr", "spr0"}) {
         const std::string host = lead + std::to_string(number);
-        if (MachineScope{.hosts = {pattern}}.Covers({host})) covered.insert(host);
+        if (MachineSelector{.hosts = {pattern}}.Covers({host})) covered.insert(host);
       }
     }
     EXPECT_EQ(covered, expanded) << pattern;
@@ -111,7 +116,28 @@ TEST(Waivers, MistakesAreNamedWithTheirLine) {
   }
 }
 
-TEST(Waivers, AFileMayHoldNone) { EXPECT_EQ(Refusal("  # - check: pt.*\n"), "accepted"); }
+TEST(Waivers, MayNameACodeAndFields) {
+  const FindingPattern pattern =
+      LoadWaivers("expectations/testdata/waivers-by-code.yaml").at(0).finding;
+  EXPECT_THAT(pattern.code, ElementsAre("refused"));
+  EXPECT_THAT(pattern.fields, ElementsAre(Pair("errno", ElementsAre("EINVAL", "EOPNOTSUPP")),
+                                          Pair("request", ElementsAre("topdown-*"))));
+  EXPECT_THAT(Refusal("  - {check: x, reason: x, code: []}\n"), HasSubstr("empty list"));
+  EXPECT_THAT(Refusal("  - {check: x, reason: x, fields: {}}\n"), HasSubstr("empty map"));
+  EXPECT_THAT(Refusal("  - {check: x, reason: x, fields: [errno]}\n"),
+              HasSubstr("keys and values"));
+  EXPECT_THAT(Refusal("  - {code: refused, reason: x}\n"), HasSubstr("needs a 'check'"));
+}
+
+TEST(Waivers, AScopeTakesNoKeyOfAnExpectationFile) {
+  for (const std::string key :
+       {"vendor", "family", "models", "steppings", "pvr", "platform", "guest", "hypervisor"}) {
+    EXPECT_THAT(Refusal("  - {check: x, reason: x, scope: {" + key + ": 1}}\n"),
+                HasSubstr("unknown key '" + key));
+  }
+}
+
+TEST(Waivers, AFileMayHaveNone) { EXPECT_EQ(Refusal("  # - check: pt.*\n"), "accepted"); }
 
 }  // namespace
 }  // namespace pmuvet

@@ -8,7 +8,7 @@
 #include "expectations/loader/example.h"
 #include "expectations/loader/observation.h"
 #include "expectations/loader/resolution.h"
-#include "fixtures/support/text.h"
+#include "runners/authoring/register_audit.h"
 
 namespace pmuvet {
 namespace {
@@ -20,7 +20,8 @@ class Inquiry {
  public:
   // `author` is the file that is being linted: the model's own, or an override.
   Inquiry(const Library& library, const Model& model, const Model& author,
-          std::vector<const Condition*> narrowed, std::set<std::string>& said, Problems& problems)
+          std::vector<const MachineSelector*> narrowed, std::set<std::string>& said,
+          Problems& problems)
       : library_(library),
         model_(model),
         author_(author),
@@ -28,35 +29,37 @@ class Inquiry {
         said_(said),
         problems_(problems) {}
 
-  void Run(const Auditor& audit) {
+  void Run() {
     std::vector<Violation> across_cores;
     for (std::size_t pick = 0; pick < alternatives_; ++pick) {
       const Snapshot clear = ExampleMachine(library_, model_, {pick, narrowed_, false});
       Resolve(clear, pick);
-      std::vector<Violation> breaches = audit(clear);
-      if (!breaches.empty()) {
-        KeepCommon(breaches, audit(ExampleMachine(library_, model_, {pick, narrowed_, true})));
+      std::vector<Violation> violations = AuditRegisters(clear);
+      if (!violations.empty()) {
+        KeepCommon(violations,
+                   AuditRegisters(ExampleMachine(library_, model_, {pick, narrowed_, true})));
       }
       for (std::size_t core = 0; core < cores_.size(); ++core) {
         CheckGates(core);
         CheckTraits(core, clear.cpus[core]);
       }
-      for (const Violation& breach : breaches) {
-        if (breach.cpu) Report(*breach.cpu, breach);
+      for (const Violation& violation : violations) {
+        if (violation.cpu) Report(*violation.cpu, violation);
       }
       // A set may be for parts that lack a core type, so core types need agree in only one.
-      if (pick == 0) across_cores = breaches;
-      KeepCommon(across_cores, breaches);
+      if (pick == 0) across_cores = violations;
+      KeepCommon(across_cores, violations);
     }
-    for (const Violation& breach : across_cores) {
-      if (!breach.cpu) Report(cores_.size() - 1, breach);
+    for (const Violation& violation : across_cores) {
+      if (!violation.cpu) Report(cores_.size() - 1, violation);
     }
   }
 
  private:
-  static void KeepCommon(std::vector<Violation>& breaches, const std::vector<Violation>& others) {
-    std::erase_if(breaches, [&](const Violation& breach) {
-      return std::ranges::none_of(others, [&](const Violation& one) { return one.SameAs(breach); });
+  static void KeepCommon(std::vector<Violation>& violations, const std::vector<Violation>& others) {
+    std::erase_if(violations, [&](const Violation& violation) {
+      return std::ranges::none_of(others,
+                                  [&](const Violation& one) { return one.SameAs(violation); });
     });
   }
 
@@ -71,8 +74,9 @@ class Inquiry {
     }
   }
 
-  bool IsAuthors(const Expected& expected) const {
-    return expected.source.starts_with(author_.file + ":");
+  // Of a key that has a value.
+  bool IsAuthors(std::size_t core, const Key& key) const {
+    return cores_[core].StatementOf(key)->file == author_.file;
   }
 
   // An override that serves many models may be for those of them that have the feature.
@@ -81,11 +85,11 @@ class Inquiry {
     for (const Key& key : AllKeys()) {
       const Expected* stated = cores_[core].Stated(key);
       const Key* gate = cores_[core].ClosedGate(key);
-      if (stated == nullptr || gate == nullptr || !IsAuthors(*stated)) continue;
+      if (stated == nullptr || gate == nullptr || !IsAuthors(core, key)) continue;
       const Expected& closed = *cores_[core].Stated(*gate);
       if (stated->Allows(std::uint64_t{0})) continue;
       // A case may turn off a feature that the rest of its file describes.
-      if (narrowed_.size() > 1 && IsAuthors(closed)) continue;
+      if (narrowed_.size() > 1 && IsAuthors(core, *gate)) continue;
       Report(core, key, *stated,
              fmt::format("means nothing while {} is {} ({})", gate->name, Format(*gate, closed),
                          closed.source));
@@ -103,16 +107,16 @@ class Inquiry {
     }
   }
 
-  void Report(std::size_t core, const Violation& breach) {
-    const Key* key = FindKey(breach.what);
+  void Report(std::size_t core, const Violation& violation) {
+    const Key* key = FindKey(violation.what);
     if (key == nullptr) return;
     // The example machine has only the first of several allowed values.
     const auto is_loose = [&](const Resolution& values) {
       return values.Find(*key) != nullptr && values.Find(*key)->any_of.size() > 1;
     };
     const Expected* stated = cores_[core].Find(*key);
-    if (stated == nullptr || (!breach.cpu && std::ranges::any_of(cores_, is_loose))) return;
-    Report(core, *key, *stated, fmt::format("breaks {}: it {}", breach.check, breach.text));
+    if (stated == nullptr || (!violation.cpu && std::ranges::any_of(cores_, is_loose))) return;
+    Report(core, *key, *stated, fmt::format("breaks {}: it {}", violation.check, violation.text));
   }
 
   void Report(std::size_t core, const Key& key, const Expected& stated, const std::string& cause) {
@@ -120,9 +124,8 @@ class Inquiry {
     if (!said_.insert(author_.file + stated.source + cause).second) return;
     const std::string value = fmt::format("{} = {}", key.name, Format(key, stated));
     const std::string where = fmt::format("the {} of {}", model_.cores[core].name, model_.name);
-    if (IsAuthors(stated)) {
-      const auto line = ParseNumber(stated.source.substr(author_.file.size() + 1));
-      problems_.Add(author_.file, static_cast<int>(line.value_or(0)),
+    if (IsAuthors(core, key)) {
+      problems_.Add(author_.file, cores_[core].StatementOf(key)->line,
                     fmt::format("on {}, {} {}", where, value, cause));
     } else {
       problems_.Add(author_.file, &author_ == &model_ ? model_.cores[core].line : author_.line,
@@ -133,7 +136,7 @@ class Inquiry {
   const Library& library_;
   const Model& model_;
   const Model& author_;
-  std::vector<const Condition*> narrowed_;
+  std::vector<const MachineSelector*> narrowed_;
   std::set<std::string>& said_;
   Problems& problems_;
   std::vector<Resolution> cores_;
@@ -154,18 +157,16 @@ void CheckCoreNames(const Model& change, const std::vector<const Model*>& models
 
 }  // namespace
 
-void FindContradictions(const Library& library, int layer, const Auditor& audit,
-                        Problems& problems) {
+void FindContradictions(const Library& library, int layer, Problems& problems) {
   std::set<std::string> said;
   const auto examine = [&](const Model& model, const Model& author) {
-    Inquiry(library, model, author, {&author.condition}, said, problems).Run(audit);
+    Inquiry(library, model, author, {&author.condition}, said, problems).Run();
     for (const Section* section : author.Sections()) {
       for (const SpecialCase& each : section->cases) {
         if (!each.when.Overlaps(author.condition)) {
           problems.Add(author.file, each.line, "no machine that this file is for meets this case");
         } else if (each.when.Overlaps(model.condition)) {
-          Inquiry(library, model, author, {&author.condition, &each.when}, said, problems)
-              .Run(audit);
+          Inquiry(library, model, author, {&author.condition, &each.when}, said, problems).Run();
         }
       }
     }

@@ -2,13 +2,11 @@
 
 #include "expectations/loader/library.h"
 #include "expectations/loader/strict_yaml.h"
-#include "runners/authoring/violation.h"
 
 namespace pmuvet {
 
 // Finds values that cannot all be true of one part, once inheritance, cases and overrides have been
 // applied. It looks at what the files of `layer` have a hand in.
-void FindContradictions(const Library& library, int layer, const Auditor& audit,
-                        Problems& problems);
+void FindContradictions(const Library& library, int layer, Problems& problems);
 
 }  // namespace pmuvet

@@ -89,8 +89,7 @@ std::string DefaultName(const Identity& part) {
 
 }  // namespace
 
-Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures,
-                const Auditor& audit) {
+Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures) {
   Draft draft;
   const std::vector<Snapshot> machines = ChooseCaptures(captures, draft);
   const Definitions& definitions = library.definitions();
@@ -107,15 +106,15 @@ Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures,
   std::map<std::string, std::vector<Specimen>> by_core;
   for (const Snapshot& machine : machines) {
     NoteCapture(machine, draft);
-    const std::vector<Violation> breaches = audit(machine);
-    for (const Violation& breach : breaches) {
-      draft.warnings.push_back(
-          fmt::format("{} breaks {}: {} {}", machine.host, breach.check, breach.what, breach.text));
+    const std::vector<Violation> violations = AuditRegisters(machine);
+    for (const Violation& violation : violations) {
+      draft.warnings.push_back(fmt::format("{} breaks {}: {} {}", machine.host, violation.check,
+                                           violation.what, violation.text));
     }
     for (const CoreType& core : SortCores(machine)) {
-      Specimen specimen{&machine, core.cpus, breaches};
-      std::erase_if(specimen.breaches, [&](const Violation& breach) {
-        return breach.cpu && breach.cpu != core.cpus.front()->number;
+      Specimen specimen{&machine, core.cpus, violations};
+      std::erase_if(specimen.violations, [&](const Violation& violation) {
+        return violation.cpu && violation.cpu != core.cpus.front()->number;
       });
       by_core[core.name].push_back(std::move(specimen));
     }
@@ -127,7 +126,7 @@ Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures,
   }
   for (const std::string& name : CoreTypeNames()) {
     if (!by_core.contains(name)) continue;
-    draft.cores.push_back(DraftCore(definitions, by_core[name], relative, audit));
+    draft.cores.push_back(DraftCore(definitions, by_core[name], relative));
     draft.cores.back().name = name;
   }
   // Without leaf 0x1A, only its relatives say that a core is an Atom.

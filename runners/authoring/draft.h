@@ -5,7 +5,6 @@
 
 #include "expectations/loader/keys.h"
 #include "expectations/loader/library.h"
-#include "runners/authoring/violation.h"
 
 namespace pmuvet {
 
@@ -39,8 +38,7 @@ struct Draft {
 };
 
 // Throws InputError if the captures are not of one family, or one of them has no PMU.
-Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures,
-                const Auditor& audit);
+Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures);
 
 // With comments, and marked as unreviewed.
 std::string ToYaml(const Draft& draft);

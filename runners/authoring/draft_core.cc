@@ -14,7 +14,7 @@
 namespace pmuvet {
 namespace {
 
-// Inherited values that no longer hold once the field on the left has changed.
+// Inherited values that are stale once the field on the left has changed.
 const std::map<std::string_view, std::vector<std::string_view>> kFollowers = {
     {"perfmon.general_counters", {"perfmon.usable_general"}},
     {"perfmon.fixed_counters", {"perfmon.usable_fixed"}},
@@ -90,9 +90,9 @@ void ChooseDesign(const Definitions& definitions, const std::vector<Specimen>& s
 
 // A rule names one field but may rest on several. So each field that differs from the
 // microarchitecture is put back in turn, and is to blame if that mends the rule.
-void WithholdBreaches(Comparison& comparison, const Auditor& audit) {
+void WithholdViolations(Comparison& comparison) {
   const Specimen& specimen = *comparison.specimen;
-  if (specimen.breaches.empty()) return;
+  if (specimen.violations.empty()) return;
   std::set<const Key*> changed;
   for (const Cpu* cpu : specimen.cpus) {
     for (const auto& [key, value] : ObserveFields(*cpu)) {
@@ -106,11 +106,11 @@ void WithholdBreaches(Comparison& comparison, const Auditor& audit) {
       Write(mended.cpus[cpu - specimen.machine->cpus.data()], *key->field,
             inherited != nullptr ? inherited->number() : 0);
     }
-    const std::vector<Violation> left = audit(mended);
-    for (const Violation& breach : specimen.breaches) {
-      const auto persists = [&](const Violation& other) { return breach.SameAs(other); };
-      if (breach.what == key->name || std::ranges::none_of(left, persists)) {
-        comparison.withheld.emplace(key, breach.check);
+    const std::vector<Violation> left = AuditRegisters(mended);
+    for (const Violation& violation : specimen.violations) {
+      const auto persists = [&](const Violation& other) { return violation.SameAs(other); };
+      if (violation.what == key->name || std::ranges::none_of(left, persists)) {
+        comparison.withheld.emplace(key, violation.check);
       }
     }
   }
@@ -258,14 +258,14 @@ class CoreWriter {
 }  // namespace
 
 Draft::Core DraftCore(const Definitions& definitions, const std::vector<Specimen>& specimens,
-                      const Model* relative, const Auditor& audit) {
+                      const Model* relative) {
   Draft::Core core;
   ChooseDesign(definitions, specimens, relative, core);
   const Section& design = definitions.microarchitectures.at(core.extends);
   std::vector<Comparison> comparisons;
   for (const Specimen& specimen : specimens) {
     Comparison& comparison = comparisons.emplace_back(definitions, design, specimen);
-    WithholdBreaches(comparison, audit);
+    WithholdViolations(comparison);
     Observation fields = ObserveFields(*specimen.cpus.front());
     for (const auto& [key, check] : comparison.withheld) fields.erase(key);
     comparison.seen = Observe(specimen, std::move(fields));

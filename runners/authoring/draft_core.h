@@ -5,6 +5,7 @@
 
 #include "expectations/loader/definitions.h"
 #include "runners/authoring/draft.h"
+#include "runners/authoring/register_audit.h"
 
 namespace pmuvet {
 
@@ -12,12 +13,12 @@ namespace pmuvet {
 struct Specimen {
   const Snapshot* machine;
   std::vector<const Cpu*> cpus;
-  std::vector<Violation> breaches;
+  std::vector<Violation> violations;
 };
 
 // States how the specimens differ from the nearest microarchitecture. Of several that are as near,
 // it takes one that `relative` extends.
 Draft::Core DraftCore(const Definitions& definitions, const std::vector<Specimen>& specimens,
-                      const Model* relative, const Auditor& audit);
+                      const Model* relative);
 
 }  // namespace pmuvet

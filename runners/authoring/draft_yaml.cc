@@ -5,6 +5,7 @@
 
 #include "expectations/loader/values.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "runners/authoring/draft.h"
 
 namespace pmuvet {
@@ -88,9 +89,8 @@ class Writer {
 
  private:
   void Entry(std::size_t level, const std::string& name, const Draft::Entry& entry) {
-    std::vector<std::string> values;
-    values.reserve(entry.values.size());
-    for (const Value& value : entry.values) values.push_back(Scalar(*entry.key, value));
+    const auto values =
+        Transformed(entry.values, [&](const Value& value) { return Scalar(*entry.key, value); });
     if (values.size() > 1) {
       Line(level, name + ":");
       Line(level + 1, "any_of: [" + Join(values, ", ") + "]");
@@ -112,18 +112,15 @@ std::string ToYaml(const Draft& draft) {
   for (const std::string& source : draft.sources) out.Comment(0, source, "  ");
   out.Comment(0,
               "It states only what differs from each core's microarchitecture. What a capture "
-              "cannot show, such as errata and tolerances, is inherited unchecked. Hold it against "
+              "cannot show, such as errata and tolerances, is inherited unchecked. Compare it with "
               "the vendor's manual, then set 'reviewed: true'.");
   for (const std::string& warning : draft.warnings) out.Comment(0, warning, " NOTE:");
   out.Line(0, "format: 1");
   out.Line(0, "name: " + Scalar(draft.name));
   out.Line(0, "reviewed: false");
-  std::vector<std::string> models;
-  models.reserve(draft.models.size());
-  for (const unsigned model : draft.models) models.push_back(Hex(model));
   out.Line(0, fmt::format("match: {{vendor: {}, {}models: [{}]}}", draft.vendor,
                           draft.vendor == "IBM" ? "" : fmt::format("family: {}, ", draft.family),
-                          Join(models, ", ")));
+                          Join(Transformed(draft.models, Hex), ", ")));
   out.Line(0, "evidence: " + Name(draft.evidence));
   out.Line(0, "cores:");
   for (const Draft::Core& core : draft.cores) out.Core(core);

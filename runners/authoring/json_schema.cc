@@ -4,6 +4,7 @@
 
 #include "expectations/loader/defects.h"
 #include "expectations/loader/definitions.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -63,7 +64,8 @@ constexpr const char* kSkeleton = R"({
     "type": "object", "required": ["reason"],
     "anyOf": [{"required": ["check"]}, {"required": ["defect"]}],
     "properties": {
-      "check": "#texts", "what": "#texts", "reason": "#text", "link": "#text",
+      "check": "#texts", "code": "#texts", "what": "#texts", "reason": "#text", "link": "#text",
+      "fields": {"type": "object", "minProperties": 1, "additionalProperties": "#texts"},
       "outcomes": {"anyOf": ["#outcome", {"type": "array", "items": "#outcome"}]},
       "expires": {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"},
       "scope": {"type": "object", "properties": {
@@ -135,7 +137,7 @@ Schema DefineGroup(const std::string& prefix, Schema& definitions) {
   for (const std::string& name : NamesUnder(prefix)) {
     const std::string whole = prefix + name;
     if (const Key* key = FindKey(whole)) {
-      properties[name] = {{"description", key->about},
+      properties[name] = {{"description", key->name == whole ? key->about : "Is now " + key->name},
                           {"allOf", Schema::array({DefineValue(*key, definitions)})}};
     } else {
       const Schema area = {{"type", "object"},
@@ -160,8 +162,7 @@ void DefineConditions(Schema& definitions) {
   Schema& waiver = definitions["waiver"]["properties"];
   waiver["scope"]["properties"]["stepping"] = parts["steppings"];
   waiver["scope"]["properties"]["microcode"] = parts["microcode"];
-  std::vector<std::string> defects;
-  for (const Defect& defect : KnownDefects()) defects.push_back(defect.id);
+  const std::vector<std::string> defects = Transformed(KnownDefects(), &Defect::id);
   waiver["defect"] = defects.empty() ? Pair("not", Schema::object()) : Pair("enum", defects);
 }
 
@@ -184,8 +185,8 @@ std::string JsonSchema() {
   Schema& definitions = schema["definitions"];
   DefineConditions(definitions);
   const Schema areas = DefineGroup("", definitions);
-  for (const char* holder : {"case", "alternative", "changes"}) {
-    definitions[holder]["properties"].update(areas);
+  for (const char* block : {"case", "alternative", "changes"}) {
+    definitions[block]["properties"].update(areas);
   }
   definitions["block"] = definitions["changes"];
   definitions["block"]["properties"].update({{"extends", "#text"}, {"registers", "#unknown"}});

@@ -1,8 +1,5 @@
 #include "runners/cli/capture_diff.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <set>
 
 #include "expectations/loader/library.h"
@@ -10,6 +7,7 @@
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/digest.h"
 #include "reports/results.h"
 #include "runners/cli/listing.h"
@@ -42,7 +40,7 @@ struct Facts {
   }
 };
 
-// Only what the registers hold: a trait that follows from them would say the same thing again.
+// Only what is in the registers: a trait that follows from them would say the same thing again.
 Facts RegisterFacts(const std::vector<const Cpu*>& cpus) {
   Facts facts{DecodePmu({}, cpus)};
   std::erase_if(facts.values, [](const auto& entry) {
@@ -68,15 +66,13 @@ Facts RegisterFacts(const std::vector<const Cpu*>& cpus) {
 
 Facts CoreFacts(const CoreType& core) {
   Facts facts = RegisterFacts(core.cpus);
-  std::vector<int> numbers;
   std::set<std::string> parts;
   std::set<std::string> microcodes;
   for (const Cpu* cpu : core.cpus) {
-    numbers.push_back(cpu->number);
     parts.insert(Describe(Identify(*cpu)));
     if (cpu->microcode.known()) microcodes.insert(Hex(*cpu->microcode));
   }
-  facts.values["cpus"] = FormatCpuList(numbers);
+  facts.values["cpus"] = FormatCpuList(Transformed(core.cpus, &Cpu::number));
   facts.values["cpu"] = Join({parts.begin(), parts.end()}, ", ");
   facts.values["microcode"] = Join({microcodes.begin(), microcodes.end()}, ", ");
   if (microcodes.empty()) facts.not_recorded.insert("microcode");
@@ -102,12 +98,19 @@ Facts SystemFacts(const System& system) {
   return facts;
 }
 
+Row Difference(const std::string& core, const std::string& name, const Facts& before,
+               const Facts& after) {
+  const Key* key = FindKey(name);
+  return {core, name, before.Get(name) + " -> " + after.Get(name),
+          key != nullptr ? key->about : ""};
+}
+
 void Compare(const std::string& core, const Facts& before, const Facts& after,
-             std::vector<CaptureDifference>& differences) {
+             std::vector<Row>& differences) {
   for (const std::string& name : KeysOf({before.values, after.values})) {
     if (before.not_recorded.contains(name) || after.not_recorded.contains(name)) continue;
     if (before.Get(name) == after.Get(name)) continue;
-    differences.push_back({core, name, before.Get(name), after.Get(name)});
+    differences.push_back(Difference(core, name, before, after));
   }
 }
 
@@ -121,9 +124,9 @@ std::map<std::string, Facts> FactsByCore(const Library& library, const Snapshot&
 
 }  // namespace
 
-std::vector<CaptureDifference> CompareCaptures(const Snapshot& before, const Snapshot& after) {
+int DiffCaptures(const Snapshot& before, const Snapshot& after) {
   static const Library kLibrary = Library::Load(true, {});
-  std::vector<CaptureDifference> differences;
+  std::vector<Row> differences;
   std::map<std::string, Facts> old_cores = FactsByCore(kLibrary, before);
   std::map<std::string, Facts> new_cores = FactsByCore(kLibrary, after);
   // Two parts with one core type each are compared, whatever those are called.
@@ -134,30 +137,17 @@ std::vector<CaptureDifference> CompareCaptures(const Snapshot& before, const Sna
     if (old_cores.contains(core) && new_cores.contains(core)) {
       Compare(core, old_cores[core], new_cores[core], differences);
     } else if (old_cores.contains(core) || new_cores.contains(core)) {
-      differences.push_back(
-          {core, "cpus", old_cores[core].Get("cpus"), new_cores[core].Get("cpus")});
+      differences.push_back(Difference(core, "cpus", old_cores[core], new_cores[core]));
     }
   }
   if (before.system.known() && after.system.known()) {
-    Compare("", SystemFacts(*before.system), SystemFacts(*after.system), differences);
+    Compare("system", SystemFacts(*before.system), SystemFacts(*after.system), differences);
   }
-  return differences;
-}
-
-int DiffCaptures(const Snapshot& before, const Snapshot& after) {
-  const std::vector<CaptureDifference> differences = CompareCaptures(before, after);
-  std::vector<Row> rows;
-  rows.reserve(differences.size());
-  for (const auto& [core, what, was, is] : differences) {
-    const Key* key = FindKey(what);
-    rows.push_back({core.empty() ? "system" : core, what, fmt::format("{} -> {}", was, is),
-                    key != nullptr ? key->about : ""});
-  }
-  Print(InColumns(rows));
+  Print(InColumns(differences));
   if (before.origin != after.origin) {
     Print("The inputs are of two kinds: only what both can show was compared.\n");
   }
-  Print((differences.empty() ? "no differences" : Count(rows.size(), "difference")) + "\n");
+  Print((differences.empty() ? "no differences" : Count(differences.size(), "difference")) + "\n");
   return differences.empty() ? kExitConforms : kExitMismatch;
 }
 

@@ -1,49 +1,66 @@
-#include "runners/cli/catalog_command.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "expectations/loader/defects.h"
+#include "expectations/loader/definitions.h"
+#include "expectations/loader/library.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
-#include "reports/json.h"
+#include "fixtures/support/transformed.h"
+#include "reports/results.h"
+#include "runners/cli/commands.h"
+#include "runners/cli/listing.h"
 
 namespace pmuvet {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 const char* KindName(const Check& check) { return check.kind == Kind::kLive ? "live" : "static"; }
 
 std::vector<std::string> NeedsOf(const Check& check) {
-  std::vector<std::string> needs;
-  needs.reserve(check.needs.size());
-  for (const Need& need : check.needs) needs.push_back(need.description);
+  std::vector<std::string> needs = Transformed(check.needs, &Need::description);
   if (check.risky) needs.emplace_back("--risky");
   return needs;
 }
 
-std::string JsonArray(std::vector<std::string> items) {
-  for (std::string& item : items) item = JsonString(item);
-  return "[" + Join(items, ", ") + "]";
+Json AsJson(const Check& check) {
+  const auto proof_as_json = [](const Proof& proof) -> Json {
+    return {
+        {"kind", proof.kind}, {"name", proof.name}, {"rig", proof.rig}, {"kernel", proof.kernel}};
+  };
+  return {{"id", check.id},
+          {"kind", KindName(check)},
+          {"scope", check.scope == Scope::kMachine ? "machine" : "core_type"},
+          {"risky", check.risky},
+          {"rule", check.rule},
+          {"source", check.source},
+          {"remedy", check.remedy},
+          {"needs", NeedsOf(check)},
+          {"after", check.after},
+          {"caught", Transformed(check.caught, proof_as_json)}};
 }
 
-std::string JsonProofs(const Check& check) {
-  std::vector<std::string> proofs;
-  proofs.reserve(check.caught.size());
-  for (const Proof& proof : check.caught) {
-    proofs.push_back(fmt::format(R"({{"kind": "{}", "name": {}, "rig": "{}", "kernel": "{}"}})",
-                                 proof.kind, JsonString(proof.name), proof.rig, proof.kernel));
+// Each line is a row of a table, or an object of an array.
+int PrintSorted(std::vector<std::string> lines, bool json) {
+  std::ranges::sort(lines);
+  Print(json ? "[\n" + Join(lines, ",\n") + "\n]\n" : Join(lines, ""));
+  return kExitConforms;
+}
+
+std::string ToleranceLine(const Key& key, const std::string& applies_to, const Expected& stated,
+                          bool json) {
+  if (!json) {
+    return fmt::format("{} ({}): {}, gross {}, {}. {}\n", key.name, applies_to, stated.bound,
+                       stated.gross, Name(stated.evidence), key.about);
   }
-  return "[" + Join(proofs, ", ") + "]";
-}
-
-std::string JsonObject(const Check& check) {
-  return fmt::format(
-      R"(  {{"id": "{}", "kind": "{}", "scope": "{}", "risky": {}, "rule": {}, "source": {}, )"
-      R"("remedy": {}, "needs": {}, "after": {}, "caught": {}}})",
-      check.id, KindName(check), check.scope == Scope::kMachine ? "machine" : "core_type",
-      check.risky, JsonString(check.rule), JsonString(check.source), JsonString(check.remedy),
-      JsonArray(NeedsOf(check)), JsonArray(check.after), JsonProofs(check));
+  return Json{{"key", key.name},          {"applies_to", applies_to},
+              {"about", key.about},       {"bound", stated.bound},
+              {"gross", stated.gross},    {"evidence", Name(stated.evidence)},
+              {"because", stated.because}}
+      .dump();
 }
 
 void PrintRow(const char* label, const std::string& text) {
@@ -86,12 +103,33 @@ int ListCommand(const Selection& selection, bool json) {
   for (const Check& check : AllChecks()) {
     if (!selection.Selects(check.id)) continue;
     lines.push_back(
-        json ? JsonObject(check)
+        json ? AsJson(check).dump()
              : fmt::format("{:<{}}  {:<6}  {}\n", check.id, width, KindName(check), check.rule));
   }
-  std::ranges::sort(lines);
-  fmt::print("{}", json ? "[\n" + Join(lines, ",\n") + "\n]\n" : Join(lines, ""));
-  return kExitConforms;
+  return PrintSorted(std::move(lines), json);
+}
+
+int ListTolerancesCommand(bool json) {
+  std::vector<std::string> lines;
+  const auto add = [&](const std::string& applies_to, const std::vector<Statement>& statements) {
+    for (const auto& [key, stated, file, line] : statements) {
+      if (key->type == Key::kTolerance && stated)
+        lines.push_back(ToleranceLine(*key, applies_to, *stated, json));
+    }
+  };
+  const auto add_section = [&](const std::string& name, const Section& section) {
+    add(name, section.statements);
+    for (const SpecialCase& each : section.cases)
+      add(name + " " + Describe(each.when), each.statements);
+  };
+  const Library library = Library::Load(true, {});
+  const Definitions& definitions = library.definitions();
+  add("default", definitions.defaults);
+  for (const auto& [name, design] : definitions.microarchitectures) add_section(name, design);
+  for (const Model& model : definitions.models) {
+    for (const Section* section : model.Sections()) add_section(model.name, *section);
+  }
+  return PrintSorted(std::move(lines), json);
 }
 
 int ExplainCommand(const std::string& id) {

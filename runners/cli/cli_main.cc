@@ -9,18 +9,11 @@
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "reports/stream.h"
-#include "runners/cli/catalog_command.h"
-#include "runners/cli/draft_command.h"
-#include "runners/cli/judge_command.h"
-#include "runners/cli/lint_command.h"
+#include "runners/cli/commands.h"
 #include "runners/cli/listing.h"
-#include "runners/cli/report_command.h"
-#include "runners/cli/run_command.h"
-#include "runners/cli/show_command.h"
 #include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"
 #include "runners/pool/agent.h"
-#include "runners/pool/inventory.h"
 #include "runners/pool/pool_command.h"
 
 namespace pmuvet {
@@ -36,6 +29,7 @@ struct Arguments {
   std::string file;
   std::string word;
   bool json = false;
+  bool tolerances = false;
   int status = kExitConforms;
 };
 
@@ -128,7 +122,7 @@ void AddJudge(CLI::App& app, Arguments& args) {
   CLI::App& judge =
       *app.add_subcommand("judge", "Run the static checks on snapshots and CPUID dumps");
   OrStandardInput(judge.add_option("FILE", args.files, "One host a file"))->required();
-  judge.add_option("--host", args.file, "Also hold each file against this, its host")
+  judge.add_option("--host", args.file, "Also compare each file with this, its host")
       ->type_name("FILE");
   AddCheckOptions(judge, args.run);
   AddOutput(judge, args.output);
@@ -146,7 +140,12 @@ void AddCatalog(CLI::App& app, Arguments& args) {
   CLI::App& list = *app.add_subcommand("list", "List the checks");
   list.add_flag("--json", args.json, "Print an array of objects");
   AddSelection(list, args.run);
-  list.callback([&] { args.status = ListCommand({args.run.only, args.run.skip}, args.json); });
+  list.add_flag("--tolerances", args.tolerances, "List the tolerances instead")
+      ->excludes("--only", "--skip");
+  list.callback([&] {
+    args.status = args.tolerances ? ListTolerancesCommand(args.json)
+                                  : ListCommand({args.run.only, args.run.skip}, args.json);
+  });
 
   CLI::App& explain = *app.add_subcommand("explain", "Show a check's rule, source and remedy");
   explain.add_option("ID", args.word, "A check or a known defect")->required();
@@ -216,7 +215,7 @@ void AddAuthoring(CLI::App& app, Arguments& args) {
   CLI::App& lint = *app.add_subcommand("lint", "Validate expectation, waiver and inventory files");
   lint.add_option("PATH", args.files, "Files or folders, taken together")->required();
   AddLibrary(lint, args.run.library);
-  lint.callback([&] { args.status = LintCommand(args.files, args.run.library, ReadInventory); });
+  lint.callback([&] { args.status = LintCommand(args.files, args.run.library); });
 
   app.add_subcommand("schema", "Print a JSON Schema of expectation and waiver files")
       ->callback([&] { args.status = SchemaCommand(); });

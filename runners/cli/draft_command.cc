@@ -1,13 +1,12 @@
-#include "runners/cli/draft_command.h"
-
 #include <cstdio>
 
 #include "fixtures/machine/probe.h"
 #include "fixtures/machine/read.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/results.h"
 #include "runners/authoring/draft.h"
-#include "runners/authoring/register_audit.h"
+#include "runners/cli/commands.h"
 #include "runners/cli/listing.h"
 #include "runners/engine/run_config.h"
 
@@ -16,12 +15,10 @@ namespace pmuvet {
 int DraftCommand(const std::vector<std::string>& files, const std::string& name,
                  const LibraryOptions& options) {
   const Library library = LoadLibrary(options);
-  std::vector<Snapshot> captures;
-  captures.reserve(files.size());
-  for (const std::string& file : files) captures.push_back(ReadMachineFile(file));
+  std::vector<Snapshot> captures = Transformed(files, ReadMachineFile);
   if (files.empty()) captures.push_back(ProbeMachine());
 
-  Draft draft = MakeDraft(library, captures, AuditRegisters);
+  Draft draft = MakeDraft(library, captures);
   if (!Trim(name).empty()) draft.name = name;
   Print(ToYaml(draft));
   for (const std::string& warning : draft.warnings) {

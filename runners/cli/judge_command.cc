@@ -1,5 +1,3 @@
-#include "runners/cli/judge_command.h"
-
 #include <unistd.h>
 
 #include <optional>
@@ -9,6 +7,7 @@
 #include "fixtures/machine/snapshot_json.h"
 #include "fixtures/support/files.h"
 #include "reports/console.h"
+#include "runners/cli/commands.h"
 #include "runners/engine/host_check.h"
 #include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"

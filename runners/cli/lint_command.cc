@@ -1,5 +1,3 @@
-#include "runners/cli/lint_command.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,16 +5,19 @@
 #include <set>
 
 #include "expectations/loader/definitions.h"
+#include "expectations/loader/library.h"
 #include "expectations/loader/waivers.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/digest.h"
 #include "runners/authoring/contradictions.h"
 #include "runners/authoring/json_schema.h"
-#include "runners/authoring/register_audit.h"
+#include "runners/cli/commands.h"
 #include "runners/cli/listing.h"
 #include "runners/engine/host_facts.h"
 #include "runners/engine/plan.h"
+#include "runners/pool/inventory.h"
 
 namespace pmuvet {
 namespace {
@@ -44,6 +45,19 @@ void CheckModels(YamlFile& file, const YamlNode* node, const Library& library) {
   CheckPatterns(file, node, names, "model", MatchesInAnyCase);
 }
 
+// Only its check knows which codes it can give, but all have the same form.
+void CheckCodes(YamlFile& file, const YamlNode* node) {
+  for (const YamlNode& item : file.Items(node)) {
+    if (item.text == Lower(item.text) && item.text.find_first_of(" .") == std::string::npos)
+      continue;
+    file.Error(
+        item,
+        fmt::format(
+            "'{}' matches no code, which is a word such as unlike_model; did you mean 'what'?",
+            item.text));
+  }
+}
+
 // A run only notes a waiver that it did not use. Here, one that no run could use is a finding.
 void LintWaivers(YamlFile& file, const YamlNode& list, const Library& library,
                  std::vector<std::string>& notes) {
@@ -52,12 +66,12 @@ void LintWaivers(YamlFile& file, const YamlNode& list, const Library& library,
     if (waiver.expires.empty() || waiver.expires >= today) continue;
     notes.push_back(fmt::format("{}: note: expired on {}", waiver.source, waiver.expires));
   }
-  std::vector<std::string> ids;
-  for (const Check& check : AllChecks()) ids.push_back(check.id);
+  const std::vector<std::string> ids = Transformed(AllChecks(), &Check::id);
   std::vector<std::string> cores = CoreTypeNames();
   cores.emplace_back(kAllCores);
   for (const YamlNode& waiver : list.children) {
     CheckPatterns(file, waiver.Find("check"), ids, "check");
+    CheckCodes(file, waiver.Find("code"));
     if (const YamlNode* scope = waiver.Find("scope")) {
       CheckPatterns(file, scope->Find("core"), cores, "core type");
       CheckModels(file, scope->Find("model"), library);
@@ -66,8 +80,7 @@ void LintWaivers(YamlFile& file, const YamlNode& list, const Library& library,
 }
 
 // The library passes over these kinds of file.
-void LintOtherKinds(const std::string& path, const Library& library,
-                    const InventoryReader& read_inventory, Problems& problems,
+void LintOtherKinds(const std::string& path, const Library& library, Problems& problems,
                     std::vector<std::string>& notes) {
   YamlFile file(path, ReadFile(path, kMaxYamlBytes), problems);
   const YamlNode* root = file.Root(1);
@@ -75,7 +88,7 @@ void LintOtherKinds(const std::string& path, const Library& library,
   if (const YamlNode* waivers = root->Find("waivers")) {
     LintWaivers(file, *waivers, library, notes);
   } else if (root->Find("hosts") != nullptr) {
-    read_inventory(file, library);
+    ReadInventory(file, library);
   } else if (root->Find("defects") != nullptr) {
     notes.push_back(path + ": note: not read, as known defects are built in");
   }
@@ -109,21 +122,18 @@ std::vector<std::string> DistinctFiles(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-int LintCommand(const std::vector<std::string>& paths, const LibraryOptions& options,
-                const InventoryReader& read_inventory) {
-  std::vector<std::vector<std::string>> layers;
-  layers.reserve(options.folders.size() + 1);
-  for (const std::string& folder : options.folders) layers.push_back(FindExpectationFiles(folder));
+int LintCommand(const std::vector<std::string>& paths, const LibraryOptions& options) {
+  auto layers = Transformed(options.folders, FindExpectationFiles);
   const std::vector<std::string>& files = layers.emplace_back(DistinctFiles(paths));
   if (files.empty()) throw InputError("there is no *.yaml or *.yml file in " + Join(paths, ", "));
 
   Problems problems;
-  std::vector<std::string> notes;
   const Library library = Library::Load(!options.no_builtin, layers, problems);
-  FindContradictions(library, static_cast<int>(layers.size()), AuditRegisters, problems);
+  std::vector<std::string> notes = library.definitions().notes;
+  FindContradictions(library, static_cast<int>(layers.size()), problems);
   NoteIdleOverrides(library.definitions(), notes);
   for (const std::string& file : files) {
-    LintOtherKinds(file, library, read_inventory, problems, notes);
+    LintOtherKinds(file, library, problems, notes);
   }
 
   for (const std::string& line : problems.Lines()) Print(line + "\n");

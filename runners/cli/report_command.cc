@@ -1,5 +1,3 @@
-#include "runners/cli/report_command.h"
-
 #include <filesystem>
 #include <optional>
 #include <variant>
@@ -11,6 +9,7 @@
 #include "reports/diff.h"
 #include "reports/json.h"
 #include "runners/cli/capture_diff.h"
+#include "runners/cli/commands.h"
 #include "runners/engine/journal.h"
 #include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"
@@ -77,7 +76,7 @@ int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& ou
     try {
       for (HostResults& host : ReadSaved(file).hosts) merged.hosts.push_back(std::move(host));
     } catch (const InputError& error) {
-      // The merged results must not replace a file that they do not hold.
+      // The merged results must not replace a file that they do not include.
       std::error_code absent;
       if (!output.folder.empty() && fs::equivalent(file, ResultsFileAt(output.folder), absent)) {
         throw;

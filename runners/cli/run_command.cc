@@ -1,5 +1,3 @@
-#include "runners/cli/run_command.h"
-
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -10,6 +8,7 @@
 #include "reports/json.h"
 #include "reports/stream.h"
 #include "reports/write.h"
+#include "runners/cli/commands.h"
 #include "runners/engine/journal.h"
 #include "runners/engine/live_run.h"
 #include "runners/engine/out_folder.h"

@@ -1,8 +1,6 @@
-#include "runners/cli/show_command.h"
-
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "expectations/loader/example.h"
 #include "expectations/loader/matching.h"
@@ -10,7 +8,9 @@
 #include "fixtures/machine/probe.h"
 #include "fixtures/machine/read.h"
 #include "fixtures/support/text.h"
-#include "reports/json.h"
+#include "fixtures/support/transformed.h"
+#include "reports/results.h"
+#include "runners/cli/commands.h"
 #include "runners/cli/listing.h"
 #include "runners/engine/pmu_table.h"
 #include "runners/engine/run_config.h"
@@ -20,7 +20,7 @@ namespace pmuvet {
 namespace {
 
 struct Sheet {
-  std::vector<std::pair<std::string, std::string>> facts;
+  std::vector<Row> facts;  // name and value
   std::vector<std::string> cores;
   std::vector<PmuColumn> columns;  // one for each core type
   std::vector<Row> exceptions;     // of a model: when, key, value and source
@@ -38,15 +38,12 @@ Sheet MachineSheet(const Library& library, const Snapshot& machine) {
   Sheet sheet{{{"host", machine.host + (machine.emulated ? " (emulated)" : "")},
                {"cpu", Describe(part) + (part.hypervisor ? ", in a guest" : "")},
                {"model", model}}};
-  if (first.microcode.known()) sheet.facts.emplace_back("microcode", Hex(*first.microcode));
-  if (machine.system.known()) sheet.facts.emplace_back("kernel", machine.system->kernel);
-  if (!machine.cut_off.empty()) sheet.facts.emplace_back("cut_off", machine.cut_off);
+  if (first.microcode.known()) sheet.facts.push_back({"microcode", Hex(*first.microcode)});
+  if (machine.system.known()) sheet.facts.push_back({"kernel", machine.system->kernel});
+  if (!machine.cut_off.empty()) sheet.facts.push_back({"cut_off", machine.cut_off});
   for (const CoreType& core : match.cores) {
     if (core.cpus.empty()) continue;
-    std::vector<int> numbers;
-    numbers.reserve(core.cpus.size());
-    for (const Cpu* cpu : core.cpus) numbers.push_back(cpu->number);
-    sheet.facts.emplace_back(core.name, NameCpus(numbers));
+    sheet.facts.push_back({core.name, NameCpus(Transformed(core.cpus, &Cpu::number))});
     sheet.cores.push_back(core.name);
     sheet.columns.push_back(DecodePmu(machine, core.cpus));
   }
@@ -55,11 +52,11 @@ Sheet MachineSheet(const Library& library, const Snapshot& machine) {
 
 void AddExceptions(const std::string& when, const Section& section,
                    const std::vector<Statement>& statements, Sheet& sheet) {
-  for (const auto& [key, expected, line] : statements) {
+  for (const auto& [key, expected, file, line] : statements) {
     const bool all = section.name.empty() || section.name == "all_cores";
     sheet.exceptions.push_back({when, (all ? "" : section.name + " ") + key->name,
                                 expected ? Format(*key, *expected) : "unknown",
-                                fmt::format("{}:{}", section.file, line)});
+                                fmt::format("{}:{}", file, line)});
   }
 }
 
@@ -80,7 +77,7 @@ Sheet ModelSheet(const Library& library, const Model& model) {
                {"match", Describe(model.condition)},
                {"file", model.file + (model.reviewed ? "" : " (an unreviewed draft)")}}};
   for (const Section& core : model.cores) {
-    if (!core.extends.empty()) sheet.facts.emplace_back(core.name, core.extends);
+    if (!core.extends.empty()) sheet.facts.push_back({core.name, core.extends});
     sheet.cores.push_back(core.name);
     sheet.columns.push_back(ExpectedPmu(library.definitions(), model, core));
   }
@@ -92,9 +89,6 @@ Sheet ModelSheet(const Library& library, const Model& model) {
 }
 
 std::string AsText(const Sheet& sheet) {
-  std::vector<Row> facts;
-  facts.reserve(sheet.facts.size());
-  for (const auto& [name, value] : sheet.facts) facts.push_back({name, value});
   std::vector<Row> rows = {sheet.cores};
   rows[0].insert(rows[0].begin(), "");
   for (const std::string& name : KeysOf(sheet.columns)) {
@@ -104,30 +98,17 @@ std::string AsText(const Sheet& sheet) {
     }
     if (const Key* key = FindKey(name)) row.push_back(key->about);
   }
-  std::string text = InColumns(facts) + "\n" + InColumns(rows);
+  std::string text = InColumns(sheet.facts) + "\n" + InColumns(rows);
   if (!sheet.exceptions.empty()) text += "\nCases and overrides:\n" + InColumns(sheet.exceptions);
   return text;
 }
 
-template <typename Pairs>
-std::string Members(const Pairs& pairs, const std::string& indent) {
-  std::vector<std::string> members;
-  members.reserve(pairs.size());
-  for (const auto& [name, value] : pairs) {
-    members.push_back(fmt::format("\n{}{}: {}", indent, JsonString(name), JsonString(value)));
-  }
-  return Join(members, ",");
-}
-
 std::string AsJson(const Sheet& sheet) {
-  std::vector<std::string> cores;
-  cores.reserve(sheet.cores.size());
-  for (std::size_t i = 0; i < sheet.cores.size(); ++i) {
-    cores.push_back(fmt::format("\n  {}: {{{}}}", JsonString(sheet.cores[i]),
-                                Members(sheet.columns[i], "   ")));
-  }
-  return fmt::format("{{\"format\": 1,\n \"facts\": {{{}}},\n \"pmu\": {{{}}}}}\n",
-                     Members(sheet.facts, "  "), Join(cores, ","));
+  nlohmann::ordered_json json = {{"format", 1}};
+  for (const Row& fact : sheet.facts) json["facts"][fact[0]] = fact[1];
+  for (std::size_t i = 0; i < sheet.cores.size(); ++i)
+    json["pmu"][sheet.cores[i]] = sheet.columns[i];
+  return json.dump(1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 std::string ModelList(const Library& library) {

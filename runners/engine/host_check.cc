@@ -1,5 +1,6 @@
 #include "runners/engine/host_check.h"
 
+#include "fixtures/support/transformed.h"
 #include "reports/shell_word.h"
 #include "runners/engine/cases.h"
 #include "runners/engine/host_facts.h"
@@ -41,7 +42,7 @@ HostCheck::HostCheck(const RunConfig& config, const Snapshot& machine, const Run
                 .rerun = setting.command};
   for (std::string& flag : ToFlags(options)) facts_.run.rerun.push_back(std::move(flag));
   const std::string today = facts_.run.started.substr(0, facts_.run.started.find('T'));
-  waivers_ = Waivers(KnownDefects(), config.waivers, CircumstancesOf(subject_), today);
+  waivers_ = Waivers(KnownDefects(), config.waivers, AttributesOf(subject_), today);
 }
 
 HostResults HostCheck::Planned() const {
@@ -50,12 +51,7 @@ HostResults HostCheck::Planned() const {
   return host;
 }
 
-std::vector<Result> HostCheck::Cases() const {
-  std::vector<Result> cases;
-  cases.reserve(plan_.size());
-  for (const Case& planned : plan_) cases.push_back(NotRun(planned));
-  return cases;
-}
+std::vector<Result> HostCheck::Cases() const { return Transformed(plan_, NotRun); }
 
 HostResults HostCheck::Run(SessionOptions session_options) const {
   const auto start = Cutoff::Clock::now();

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <ctime>
+#include <filesystem>
 
 #include "expectations/loader/matching.h"
 #include "fixtures/machine/fields.h"
@@ -13,10 +14,6 @@
 
 namespace pmuvet {
 namespace {
-
-std::string KernelOf(const Snapshot& machine) {
-  return machine.system.known() ? machine.system->kernel : "";
-}
 
 // What a guest has less of than its model. A feature that is off hides the fields behind it, so
 // only the outermost is named.
@@ -85,7 +82,7 @@ HostResults DescribeHost(const Subject& subject, const Library& library,
                    .machine = {.model = subject.match.model,
                                .cpu = Describe(Identify(first)),
                                .microcode = first.microcode.known() ? Hex(*first.microcode) : "",
-                               .kernel = KernelOf(machine),
+                               .kernel = machine.system.known() ? machine.system->kernel : "",
                                .expectation_file = subject.match.file},
                    .incomplete_because = WhyIncomplete(subject, library, draft_command)};
   if (!machine.cut_off.empty()) host.incomplete_because.push_back(machine.cut_off);
@@ -104,16 +101,10 @@ HostResults DescribeHost(const Subject& subject, const Library& library,
   return host;
 }
 
-Circumstances CircumstancesOf(const Subject& subject) {
-  const Cpu& first = subject.machine.cpus.front();
-  const std::string& file = subject.match.file;
-  const std::string name = file.substr(file.rfind('/') + 1);
-  Circumstances facts{.host = subject.machine.host,
-                      .model_names = {subject.match.model, name.substr(0, name.rfind('.'))},
-                      .stepping = Identify(first).stepping,
-                      .kernel = KernelOf(subject.machine)};
-  if (first.microcode.known()) facts.microcode = *first.microcode;
-  return facts;
+MachineAttributes AttributesOf(const Subject& subject) {
+  MachineAttributes attributes = AttributesOf(subject.machine, subject.machine.cpus.front());
+  attributes.model_names = {subject.match.model, std::filesystem::path(subject.match.file).stem()};
+  return attributes;
 }
 
 std::string UtcNow() {

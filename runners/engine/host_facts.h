@@ -3,7 +3,7 @@
 #include <string>
 
 #include "expectations/loader/library.h"
-#include "expectations/loader/scope.h"
+#include "expectations/loader/selector.h"
 #include "fixtures/check/context.h"
 #include "reports/results.h"
 
@@ -16,7 +16,7 @@ Profile DefaultProfile(const Snapshot& machine);
 HostResults DescribeHost(const Subject& subject, const Library& library,
                          const std::string& draft_command);
 
-Circumstances CircumstancesOf(const Subject& subject);
+MachineAttributes AttributesOf(const Subject& subject);
 
 // As 2026-01-31T08:00:00Z.
 std::string UtcNow();

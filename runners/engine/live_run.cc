@@ -18,21 +18,6 @@ Snapshot ProbeAndLabel(const RunOptions& options) {
   return machine;
 }
 
-// Intel's driver sets up every CPU's debug store for its first event, and frees it with the last.
-// Without the NMI watchdog that costs up to a second an open on a large machine, unless one event
-// stays open. This one is never enabled, and waits until a child has shown that opening is safe.
-class DebugStoreHold {
- public:
-  void After(const Result& result) {
-    const bool measured = result.cpu && result.outcome == Outcome::kPass;
-    if (event_ || !measured) return;
-    event_ = perf::Event::Open(perf::Attr::Hardware(PERF_COUNT_HW_INSTRUCTIONS));
-  }
-
- private:
-  std::optional<perf::ErrnoOr<perf::Event>> event_;
-};
-
 }  // namespace
 
 LiveRun::LiveRun(const RunConfig& config, const RunOptions& options)
@@ -44,7 +29,10 @@ LiveRun::LiveRun(const RunConfig& config, const RunOptions& options)
 HostResults LiveRun::Run(const std::vector<Result>& earlier, const Listeners& listeners) {
   const std::size_t total = check_.Cases().size();
   std::size_t done = 0;
-  DebugStoreHold debug_store;
+  // Intel's driver sets up every CPU's debug store for its first event, and frees it with the last.
+  // Without the NMI watchdog that costs up to a second an open on a large machine, unless one event
+  // stays open. This one is never enabled, and waits until a child has shown that opening is safe.
+  std::optional<perf::ErrnoOr<perf::Event>> keeps_debug_store;
   SessionOptions session{.cutoff = cutoff_, .earlier = earlier};
   session.before_measuring = [&](const Result& planned) {
     if (listeners.starting) listeners.starting(planned, done, total);
@@ -55,7 +43,9 @@ HostResults LiveRun::Run(const std::vector<Result>& earlier, const Listeners& li
     finished_ = final;
     if (listeners.journal != nullptr && final) listeners.journal->Finished(result, reported);
     if (listeners.reported && reported) listeners.reported(result);
-    if (machine_.arch != Arch::kPower) debug_store.After(result);
+    const bool measured = result.cpu && result.outcome == Outcome::kPass;
+    if (machine_.arch == Arch::kPower || keeps_debug_store || !measured) return;
+    keeps_debug_store = perf::Event::Open(perf::Attr::Hardware(PERF_COUNT_HW_INSTRUCTIONS));
   };
   HostResults host = check_.Run(std::move(session));
   if (!lock_.may_run()) host.incomplete_because.emplace_back("another run of pmuvet held the PMU");

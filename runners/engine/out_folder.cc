@@ -15,7 +15,6 @@ namespace pmuvet {
 namespace {
 
 constexpr const char* kMarkName = "pmuvet";
-constexpr std::string_view kMarkStart = "the run did not start its checks: ";
 
 std::string SetAsideIn(const std::string& folder) { return folder + "/results.json.old"; }
 
@@ -43,8 +42,7 @@ bool ShowAMachine(const Results& results) {
 bool IsMark(const Results& results) {
   if (results.hosts.size() != 1) return false;
   const HostResults& host = results.hosts.front();
-  return host.name == kMarkName && host.results.empty() && host.incomplete_because.size() == 1 &&
-         host.incomplete_because.front().starts_with(kMarkStart);
+  return host.name == kMarkName && host.results.empty() && !ShowAMachine(results);
 }
 
 void MarkNotStarted(const std::string& folder, const std::string& why) {
@@ -54,8 +52,9 @@ void MarkNotStarted(const std::string& folder, const std::string& why) {
   }
   // Even on a full disk, the earlier verdict must go.
   for (const char* name : {"/junit.xml", "/report.html"}) unlink((folder + name).c_str());
-  WriteReports({{{.name = kMarkName, .incomplete_because = {std::string(kMarkStart) + why}}}},
-               folder);
+  WriteReports(
+      {{{.name = kMarkName, .incomplete_because = {"the run did not start its checks: " + why}}}},
+      folder);
 }
 
 int WithOutFolder(const std::string& folder, const std::function<int()>& command) {

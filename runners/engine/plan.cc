@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "expectations/loader/scope.h"
+#include "expectations/loader/patterns.h"
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/files.h"

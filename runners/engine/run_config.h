@@ -11,7 +11,7 @@ namespace pmuvet {
 // Throws InputError.
 Library LoadLibrary(const LibraryOptions& options);
 
-// What machines are held against.
+// What machines are compared with, and what is waived.
 struct RunConfig {
   // Throws InputError for a bad file, or a pattern that matches no check.
   RunConfig(const CheckOptions& options, bool live);

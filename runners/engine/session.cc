@@ -6,6 +6,7 @@
 
 #include "fixtures/machine/kernel_log.h"
 #include "fixtures/measure/dead_counters.h"
+#include "fixtures/support/transformed.h"
 #include "reports/json.h"
 #include "runners/engine/child.h"
 
@@ -67,10 +68,10 @@ bool IsSameCase(const Result& one, const Result& other) {
 }
 
 Session::Session(const Subject& subject, std::vector<Case> plan, SessionOptions options)
-    : subject_(subject), plan_(std::move(plan)), options_(std::move(options)) {
-  results_.reserve(plan_.size());
-  for (const Case& planned : plan_) results_.push_back(NotRun(planned));
-}
+    : subject_(subject),
+      plan_(std::move(plan)),
+      options_(std::move(options)),
+      results_(Transformed(plan_, NotRun)) {}
 
 void Session::Run(const Check& check) {
   for (; next_ < plan_.size() && plan_[next_].check == &check; ++next_) {

@@ -244,6 +244,7 @@ TEST_F(SessionTest, AWaiverOfFindingsLeavesThePartOfTheCheckThatCouldNotRun) {
   waivers_ = {{.checks = {"*"}}};
   EXPECT_THAT(Run({half}), ElementsAre("a.b.c blocked"));
   EXPECT_THAT(results_[0].reason, testing::StartsWith("no MSR device"));
+  EXPECT_THAT(Run({Live("a.b.c", half.body)}), ElementsAre("a.b.c blocked"));
   waivers_.push_back({.checks = {"*"}, .what = {"*MSR*"}, .outcomes = {"blocked"}});
   EXPECT_THAT(Run({half}), ElementsAre("a.b.c waived"));
 }
@@ -253,8 +254,43 @@ TEST_F(SessionTest, AWaiverOfOneSubjectDoesNotCoverFindingsThatWereLeftOut) {
     check.Report(Findings(100, {"depth"}));
     check.Report({{"order"}});
   });
-  waivers_ = {{.checks = {"*"}, .what = {"depth"}}};
+  waivers_ = {{.checks = {"*"}, .what = {"depth"}}, {.checks = {"*"}, .finding = {.code = {"c"}}}};
   EXPECT_THAT(Run({flood}), ElementsAre("a.b.c fail"));
+  EXPECT_THAT(Run({Live("a.b.c", flood.body)}), ElementsAre("a.b.c fail"));
+  waivers_ = {{.checks = {"*"}}};
+  EXPECT_THAT(Run({flood}), ElementsAre("a.b.c waived"));
+}
+
+TEST_F(SessionTest, WaiversAndDefectsMatchAlikeOnTheCodeAndEveryField) {
+  const Check refused = Live("a.b.c", [](Context& check) {
+    check.Report(
+        {{.what = "open", .code = kRefused, .fields = {{"errno", "EINVAL"}, {"pmu", "cpu"}}}});
+  });
+  const std::vector<std::pair<FindingPattern, bool>> patterns = {
+      {{.code = {"other", "ref*"}}, true},
+      {{.code = {"other"}}, false},
+      {{.fields = {{"errno", {"EBUSY", "EINVAL"}}}}, true},
+      {{.code = {kRefused}, .fields = {{"errno", {"EINVAL"}}, {"pmu", {"intel_pt"}}}}, false},
+      {{.fields = {{"absent", {"*"}}}}, false}};
+  for (const auto& [pattern, matches] : patterns) {
+    waivers_ = {{.checks = {"*"}, .finding = pattern}};
+    defects_ = {{.id = "known", .layer = "kernel", .finding = pattern}};
+    EXPECT_THAT(Run({refused}), ElementsAre(matches ? "a.b.c waived" : "a.b.c fail"));
+    EXPECT_EQ(results_[0].findings.at(0).defect, matches ? "known" : "");
+  }
+  waivers_ = {{.checks = {"*"}, .finding = {.code = {kRefused}}, .what = {"close"}}};
+  EXPECT_THAT(Run({refused}), ElementsAre("a.b.c fail"));
+}
+
+TEST_F(SessionTest, AWaiverOfACodeCoversNoResultWithoutFindings) {
+  waivers_ = {{.checks = {"*"}, .finding = {.code = {"*"}}, .outcomes = {"blocked"}}};
+  EXPECT_THAT(Run({Static("a.b.c", LacksMsrs)}), ElementsAre("a.b.c blocked"));
+}
+
+TEST_F(SessionTest, AWaiverIsNotTakenForOneWhoseSourceEndsAlike) {
+  waivers_ = {{.checks = {"*"}, .source = "lab/w:1"}, {.checks = {"*"}, .source = "w:1"}};
+  Run({Static("a.b.c", Fails)});
+  EXPECT_THAT(Notes(), ElementsAre(HasSubstr("at w:1 is unused")));
 }
 
 TEST_F(SessionTest, AWaiverThatHasExpiredOrDoesNotFitWaivesNothingAndIsReported) {

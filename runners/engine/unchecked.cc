@@ -9,6 +9,7 @@
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "suites/common/invariants.h"
 
 namespace pmuvet {
@@ -91,12 +92,9 @@ std::vector<std::string> UncheckedOfResults(const std::vector<Result>& results) 
   for (const Result& result : results) {
     if (!result.unchecked.empty()) checks_by_reason[result.unchecked].insert(result.id);
   }
-  std::vector<std::string> lines;
-  lines.reserve(checks_by_reason.size());
-  for (const auto& [reason, checks] : checks_by_reason) {
-    lines.push_back(Join({checks.begin(), checks.end()}, ", ") + ": " + reason);
-  }
-  return lines;
+  return Transformed(checks_by_reason, [](const auto& entry) {
+    return Join({entry.second.begin(), entry.second.end()}, ", ") + ": " + entry.first;
+  });
 }
 
 }  // namespace pmuvet

@@ -5,66 +5,55 @@
 #include <algorithm>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
 
-bool IsAbout(const Waiver& waiver, const Result& result) {
-  return Matches(waiver.checks, result.id) && Matches(waiver.scope.cores, result.core);
+// Of a waiver or a known defect.
+bool IsAbout(const auto& entry, const Result& result) {
+  return Matches(entry.checks, result.id) && Matches(entry.scope.cores, result.core);
 }
 
-bool HasFields(const Finding& finding, const std::map<std::string, Patterns>& fields) {
-  return std::ranges::all_of(fields, [&](const auto& wanted) {
+bool MatchesFinding(const FindingPattern& pattern, const Finding& finding) {
+  const auto has = [&](const auto& wanted) {
     const auto field = finding.fields.find(wanted.first);
     return field != finding.fields.end() && Matches(wanted.second, field->second);
-  });
+  };
+  return Matches(pattern.code, finding.code) && std::ranges::all_of(pattern.fields, has);
 }
 
-// `finding` is null for a result that has none, which a waiver of a defect cannot cover.
+bool MatchesWording(const Defect& defect, const Finding& finding) {
+  return Matches(defect.what, finding.what) && Matches(defect.expected, finding.expected) &&
+         Matches(defect.observed, finding.observed) && Matches(defect.detail, finding.detail);
+}
+
+// `finding` is null for a result that has none.
 bool Covers(const Waiver& waiver, const Result& result, const Finding* finding) {
   if (!IsAbout(waiver, result)) return false;
   const Outcome outcome =
       finding != nullptr && finding->unconfirmed ? Outcome::kError : result.outcome;
   const auto names = [&](Outcome one) { return std::ranges::count(waiver.outcomes, Name(one)); };
   if (names(outcome) == 0 && names(result.outcome) == 0) return false;
-  if (finding == nullptr) return waiver.defect.empty() && Matches(waiver.what, result.reason);
+  const bool of_any_finding = waiver.defect.empty() && waiver.finding.empty();
+  if (finding == nullptr) return of_any_finding && Matches(waiver.what, result.reason);
   // Nobody has seen the findings that were left out, so only a waiver of the whole check will do.
-  if (result.measurements.contains(kFindingsLeftOut)) {
-    return waiver.defect.empty() && waiver.what.empty();
-  }
+  if (result.findings_left_out != 0) return of_any_finding && waiver.what.empty();
   return (waiver.defect.empty() || waiver.defect == finding->defect) &&
-         Matches(waiver.what, finding->what);
+         MatchesFinding(waiver.finding, *finding) && Matches(waiver.what, finding->what);
 }
 
-// Of a check that had findings and then could not go on. A waiver of the findings leaves this.
-std::optional<Result> PartNotReached(const Result& result) {
-  const auto ended = result.measurements.find(kEndedEarly);
-  if (ended == result.measurements.end()) return std::nullopt;
-  return Result{.id = result.id,
-                .core = result.core,
-                .outcome = FromName<Outcome>(ended->second).value(),
-                .reason = result.unchecked};
-}
-
-std::string Describe(const Waiver& waiver) {
-  std::string text = waiver.reason;
-  if (!waiver.link.empty()) text += " " + waiver.link;
-  if (!waiver.expires.empty()) text += " (until " + waiver.expires + ")";
+std::string Justification(const Waiver* waiver) {
+  std::string text = waiver->reason;
+  if (!waiver->link.empty()) text += " " + waiver->link;
+  if (!waiver->expires.empty()) text += " (until " + waiver->expires + ")";
   return text;
-}
-
-bool WasUsed(const Waiver& waiver, const std::vector<Result>& results) {
-  return std::ranges::any_of(results, [&](const Result& result) {
-    const auto by = result.measurements.find(kWaivedBy);
-    return by != result.measurements.end() &&
-           (by->second + ", ").find(waiver.source + ", ") != std::string::npos;
-  });
 }
 
 }  // namespace
 
 Waivers::Waivers(const std::vector<Defect>& defects, const std::vector<Waiver>& waivers,
-                 const Circumstances& machine, const std::string& today) {
+                 const MachineAttributes& machine, const std::string& today) {
   for (const Defect& defect : defects) {
     if (defect.scope.Covers(machine)) defects_.push_back(&defect);
   }
@@ -77,25 +66,20 @@ Waivers::Waivers(const std::vector<Defect>& defects, const std::vector<Waiver>& 
   }
 }
 
-void Waivers::NameDefect(const Result& result, Finding& finding) const {
-  for (const Defect* defect : defects_) {
-    if (!Matches(defect->checks, result.id) || !Matches(defect->scope.cores, result.core) ||
-        !Matches(defect->code, finding.code) || !HasFields(finding, defect->fields) ||
-        !Matches(defect->what, finding.what) || !Matches(defect->expected, finding.expected) ||
-        !Matches(defect->observed, finding.observed) || !Matches(defect->detail, finding.detail)) {
-      continue;
-    }
-    finding.defect = defect->id;
-    finding.layer = FromName<Layer>(defect->layer).value();
-    finding.detail +=
-        fmt::format("{}known defect: {} ({})", finding.detail.empty() ? "" : "; ", defect->title,
-                    defect->fixed_by.empty() ? "no fix is known" : "fixed by " + defect->fixed_by);
-    return;
-  }
-}
-
 void Waivers::NameDefects(Result& result) const {
-  for (Finding& finding : result.findings) NameDefect(result, finding);
+  for (Finding& finding : result.findings) {
+    const auto found = std::ranges::find_if(defects_, [&](const Defect* defect) {
+      return IsAbout(*defect, result) && MatchesFinding(defect->finding, finding) &&
+             MatchesWording(*defect, finding);
+    });
+    if (found == defects_.end()) continue;
+    const Defect& defect = **found;
+    finding.defect = defect.id;
+    finding.layer = FromName<Layer>(defect.layer).value();
+    finding.detail +=
+        fmt::format("{}known defect: {} ({})", finding.detail.empty() ? "" : "; ", defect.title,
+                    defect.fixed_by.empty() ? "no fix is known" : "fixed by " + defect.fixed_by);
+  }
 }
 
 void Waivers::Waive(Result& result) const {
@@ -111,24 +95,21 @@ void Waivers::Waive(Result& result) const {
   for (const Finding& finding : result.findings) {
     if (!is_covered(result, &finding)) return;
   }
-  std::optional<Result> rest = PartNotReached(result);
-  if (rest && is_covered(*rest, nullptr)) rest.reset();
-
-  std::vector<std::string> reasons;
-  std::vector<std::string> sources;
-  for (const Waiver* waiver : used) {
-    reasons.push_back(Describe(*waiver));
-    sources.push_back(waiver->source);
-  }
-  result.measurements[kWaivedBy] = Join(sources, ", ");
-  if (rest) {
-    result.reason = fmt::format("{} [waived: {}]", rest->reason, result.reason);
-    result.outcome = rest->outcome;
+  // A waiver of a check's findings leaves the part that it could not reach after them.
+  const Result rest{.id = result.id,
+                    .core = result.core,
+                    .outcome = result.ended_early.value_or(Outcome::kPass),
+                    .reason = result.unchecked};
+  const bool rest_is_left = result.ended_early && !is_covered(rest, nullptr);
+  result.waived_by = Transformed(used, &Waiver::source);
+  if (rest_is_left) {
+    result.reason = fmt::format("{} [waived: {}]", rest.reason, result.reason);
+    result.outcome = rest.outcome;
     return;
   }
-  result.measurements[kWaivedOutcome] = Name(result.outcome);
-  result.reason =
-      fmt::format("{} [{}: {}]", Join(reasons, "; "), Name(result.outcome), result.reason);
+  result.waived_outcome = result.outcome;
+  result.reason = fmt::format("{} [{}: {}]", Join(Transformed(used, Justification), "; "),
+                              Name(result.outcome), result.reason);
   result.outcome = Outcome::kWaived;
 }
 
@@ -141,7 +122,10 @@ std::vector<std::string> Waivers::Notes(const std::vector<Result>& results) cons
                                 waiver->source, waiver->expires, waiver->reason));
   }
   for (const Waiver* waiver : in_force_) {
-    if (WasUsed(*waiver, results)) continue;
+    const auto used_it = [&](const Result& result) {
+      return std::ranges::count(result.waived_by, waiver->source) != 0;
+    };
+    if (std::ranges::any_of(results, used_it)) continue;
     const bool ran = std::ranges::any_of(results, [&](const Result& result) {
       return IsAbout(*waiver, result) && result.outcome != Outcome::kSkip;
     });

@@ -15,7 +15,7 @@ class Waivers {
   Waivers() = default;
   // `today` is YYYY-MM-DD. The defects and waivers must outlive this.
   Waivers(const std::vector<Defect>& defects, const std::vector<Waiver>& waivers,
-          const Circumstances& machine, const std::string& today);
+          const MachineAttributes& machine, const std::string& today);
 
   void NameDefects(Result& result) const;
   // Waives the result if waivers cover all of it.
@@ -25,8 +25,6 @@ class Waivers {
   std::vector<std::string> Notes(const std::vector<Result>& results) const;
 
  private:
-  void NameDefect(const Result& result, Finding& finding) const;
-
   std::vector<const Defect*> defects_;
   std::vector<const Waiver*> in_force_;
   std::vector<const Waiver*> expired_;

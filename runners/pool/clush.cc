@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "expectations/loader/scope.h"
+#include "expectations/loader/patterns.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "runners/pool/subprocess.h"

@@ -1,6 +1,6 @@
 # For a lab that cannot give pmuvet root or the msr module: pmuvet run --waivers THIS_FILE.
-# It excuses only checks that lacked a privilege. One that runs and fails still fails, and a user who
-# may open no event at all is not excused: set kernel.perf_event_paranoid to 2 or less.
+# It waives only checks that lacked a privilege. One that runs and fails still fails, and a user who
+# may open no event at all gets no waiver: set kernel.perf_event_paranoid to 2 or less.
 format: 1
 waivers:
   - check: '*'

@@ -44,12 +44,12 @@ class Replay {
   Snapshot& machine() { return machine_; }
 
   Lines Regressions() const {
-    static const RunConfig kStandard({}, false);
+    static const RunConfig kConfig({}, false);
     const HostResults now =
-        HostCheck(kStandard, machine_, {{.profile = Name(then_.profile)}}, {}).Run();
+        HostCheck(kConfig, machine_, {{.profile = Name(then_.profile)}}, {}).Run();
     Lines lines;
     for (const Result& result : now.results) CompareStatic(result, lines);
-    const Match match = kStandard.library.MatchMachine(machine_);
+    const Match match = kConfig.library.MatchMachine(machine_);
     for (const Result& before : then_.results) ExpectStillRuns(before, match, lines);
     return lines;
   }

@@ -1,6 +1,7 @@
 // The program as users run it, on whatever machine this is.
 #include <gmock/gmock.h>
 
+#include "expectations/loader/keys.h"
 #include "fixtures/support/text.h"
 #include "reports/json.h"
 #include "reports/test_results.h"
@@ -83,6 +84,16 @@ TEST_F(Cli, HelpIsACommandToo) {
   EXPECT_THAT(Pmuvet({"help"}).out, AllOf(HasSubstr("judge"), testing::Eq(Pmuvet({"--help"}).out)));
   EXPECT_THAT(Pmuvet({"help", "run"}).out,
               AllOf(HasSubstr("--resume"), testing::Eq(Pmuvet({"run", "--help"}).out)));
+}
+
+TEST_F(Cli, ListsEveryToleranceAndTheModelsThatChangeOne) {
+  const std::string text = Pmuvet({"list", "--tolerances"}).out;
+  for (const Key& key : AllKeys()) {
+    EXPECT_EQ(text.find(key.name + " (") != std::string::npos, key.type == Key::kTolerance)
+        << key.name;
+  }
+  EXPECT_THAT(Pmuvet({"list", "--tolerances", "--json"}).out,
+              HasSubstr(R"("key":"perfmon.count_error","applies_to":"Haswell")"));
 }
 
 TEST_F(Cli, BadUsageGivesTwoAndNamesTheCause) {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "runners/tests/test_workbench.h"
-#include "suites/common/test_machine.h"
+#include "suites/common/test_snapshot.h"
 
 namespace pmuvet {
 namespace {
@@ -44,7 +44,7 @@ class Green : public testing::Test {
 
 // An Alder Lake of which only the P-cores, CPUs 0 and 1, were seen.
 Snapshot WithoutECores(const std::map<std::string, std::string>& files) {
-  Snapshot machine = TestMachine("alder-lake").snapshot;
+  Snapshot machine = TestSnapshot("alder-lake").snapshot;
   machine.cpus.resize(2);
   machine.system->kernel_log->clear();
   for (const auto& [name, text] : files) machine.system->files.by_path[kCpuFolder + name] = text;
@@ -122,6 +122,22 @@ TEST_F(Green, ANewFindingInsideAWaivedCheckIsARegression) {
   EXPECT_THAT(ran.out, HasSubstr("fails in a new way: pt.cycle_thresholds"));
 }
 
+TEST_F(Green, EachReportShowsTheCodeThatAWaiverCanName) {
+  const Snapshot bad = With(metal_, "pt.num_address_ranges"_field, 1);
+  EXPECT_THAT(Judge(bad).out, HasSubstr("\n  code     unlike_model\n"));
+  EXPECT_THAT(ReadFile(folder_ / "out/junit.xml", kMaxResultsBytes),
+              HasSubstr("\ncode      unlike_model\n"));
+  EXPECT_THAT(ReadFile(folder_ / "out/report.html", kMaxResultsBytes),
+              HasSubstr("code: unlike_model"));
+  const std::string waivers = folder_.Write(
+      "waivers.yaml",
+      "format: 1\nwaivers:\n"
+      "  - {check: pt.*, code: unlike_model, fields: {field: pt.num_*}, reason: x}\n");
+  EXPECT_EQ(Judge(bad, {"--waivers", waivers}).status, kExitConforms);
+  EXPECT_EQ(Judge(With(bad, "pt.cycle_thresholds"_field, 0xfff), {"--waivers", waivers}).status,
+            kExitMismatch);
+}
+
 TEST_F(Green, AGuestThatShrinksIsARegressionAndOneThatGrowsIsNot) {
   const Snapshot shrunk = With(guest_, "perfmon.general_counters"_field, 2);
   const Ran ran = Diff(guest_, shrunk, {});
@@ -131,7 +147,7 @@ TEST_F(Green, AGuestThatShrinksIsARegressionAndOneThatGrowsIsNot) {
 }
 
 TEST_F(Green, AGuestIsNotPassedOnFieldsThatItsHostsDumpLacks) {
-  const Snapshot host = With(TestMachine("sapphire-rapids").snapshot, "lbr.format"_field, 0x3f);
+  const Snapshot host = With(TestSnapshot("sapphire-rapids").snapshot, "lbr.format"_field, 0x3f);
   const Snapshot guest = With(host, "cpu.hypervisor"_field, 1);
   Judge(guest, {"--host", bench_.Save(host)});
   EXPECT_EQ(ResultOf("guest.host.lbr").outcome, Outcome::kPass);
@@ -144,7 +160,7 @@ TEST_F(Green, AGuestIsNotPassedOnFieldsThatItsHostsDumpLacks) {
 }
 
 TEST_F(Green, APmuWithEveryEventAbsentIsNoPmu) {
-  TestMachine stub("skylake");
+  TestSnapshot stub("skylake");
   stub.Set("cpu.hypervisor"_field, 1);
   stub.Set("pt.present"_field, 0);
   stub.Set("perfmon.version"_field, 1);
@@ -156,7 +172,7 @@ TEST_F(Green, APmuWithEveryEventAbsentIsNoPmu) {
 }
 
 TEST_F(Green, AFaultOnAnMsrOfThePmuInTheBootLogFails) {
-  TestMachine machine("sapphire-rapids");
+  TestSnapshot machine("sapphire-rapids");
   machine.log().emplace_back(
       "unchecked MSR access error: RDMSR from 0x64e at rIP: 0x1 (x+0x1/0x2)");
   EXPECT_EQ(Judge(machine.snapshot).status, kExitConforms);

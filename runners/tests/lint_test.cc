@@ -60,7 +60,8 @@ TEST_F(Linting, AllProblemsOfAllFilesComeAtOnce) {
 TEST_F(Linting, FindsValuesThatContradictEachOther) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {ModelFile("    pt: {mtc_periods: 0}\n"),
-       "a.yaml:8: on the p_core of New, pt.mtc_periods = 0x0 breaks pt.mtc.has_periods"},
+       "a.yaml:8: on the p_core of New, pt.mtc_periods = 0x0 breaks pt.mtc.has_periods: it is "
+       "0x0, but should be not 0 (pt.mtc is 1)\n"},
       {ModelFile("    pt: {present: false, ptwrite: true}\n"),
        "a.yaml:8: on the p_core of New, pt.ptwrite = true means nothing while pt.present is false"},
       {ModelFile("    cases:\n      - {when: {steppings: 2}, pt: {num_address_ranges: 7}}\n"),
@@ -93,6 +94,12 @@ TEST_F(Linting, AModelThatNoFileDescribesIsNamed) {
               AllOf(HasSubstr("a.yaml:5: 'Saphire Rapids' matches no model; did you mean"),
                     HasSubstr("c.yaml:3: note: this overrides no known model"),
                     HasSubstr("1 problem in 3 files")));
+}
+
+TEST_F(Linting, AFindingsWordingIsNoCode) {
+  EXPECT_THAT(
+      Findings("format: 1\nwaivers:\n  - {check: pt.*, reason: x, code: [unlike_*, pt.mtc]}\n"),
+      AllOf(HasSubstr("a.yaml:3: 'pt.mtc' matches no code"), HasSubstr("1 problem")));
 }
 
 TEST_F(Linting, NothingToReadIsBadUsage) {

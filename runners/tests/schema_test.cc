@@ -1,4 +1,4 @@
-// Holds `pmuvet schema` equal to the loader: an independent validator and the loader must give the
+// Compares `pmuvet schema` with the loader: an independent validator and the loader must give the
 // same verdict on thousands of files, most of them wrong in one place.
 
 #include <gtest/gtest.h>

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "runners/cli/capture_diff.h"
 #include "runners/tests/test_workbench.h"
 
 namespace pmuvet {
@@ -73,27 +72,37 @@ Snapshot Booted(const std::string& kernel, std::uint64_t microcode, const Files&
   return machine;
 }
 
+// The lines of `pmuvet diff` that give one.
+std::vector<std::string> Differences(const Snapshot& before, const Snapshot& after) {
+  Workbench bench;
+  const std::string out = bench.Command({"diff", bench.Save(before), bench.Save(after)}).out;
+  std::vector<std::string> lines;
+  for (const std::string_view line : Split(out, '\n')) {
+    if (line.find(" -> ") != std::string_view::npos) lines.emplace_back(line);
+  }
+  return lines;
+}
+
 TEST(CaptureDiff, NamesWhatAnUpdateChanged) {
   const auto text = [](const char* value) { return Probed<std::string>(std::string(value)); };
   const Snapshot before = Booted("6.1.0", 0x10, {{{"type", text("4")}}});
   const Snapshot after =
       With(Booted("6.12.0", 0x11, {{{"type", text("8")}, {"caps/branches", text("32")}}}),
            "pt.cycle_thresholds"_field, 0x1fff);
-  using Change = CaptureDifference;
-  EXPECT_THAT(CompareCaptures(before, after),
-              ElementsAre(Change{"p_core", "pt.cycle_thresholds", "0x3f", "0x1fff"},
-                          Change{"p_core", "microcode", "0x10", "0x11"},
-                          Change{"", "cpu/caps/branches", "absent", "32"},
-                          Change{"", "kernel", "6.1.0", "6.12.0"}));
-  EXPECT_THAT(CompareCaptures(before, NewPart()), IsEmpty()) << "a dump shows no kernel";
+  EXPECT_THAT(Differences(before, after),
+              ElementsAre(ContainsRegex("^p_core +pt.cycle_thresholds +0x3f -> 0x1fff"),
+                          ContainsRegex("^p_core +microcode +0x10 -> 0x11$"),
+                          ContainsRegex("^system +cpu/caps/branches +absent -> 32$"),
+                          ContainsRegex("^system +kernel +6.1.0 -> 6.12.0$")));
+  EXPECT_THAT(Differences(before, NewPart()), IsEmpty()) << "a dump shows no kernel";
 }
 
 TEST(CaptureDiff, ACoreTypeThatWentAwayIsOneDifference) {
   const Snapshot before = PartOfModel("lunar-lake");
   Snapshot after = before;
   after.cpus.pop_back();
-  EXPECT_THAT(CompareCaptures(before, after),
-              ElementsAre(CaptureDifference{"e_core", "cpus", "1", "absent"}));
+  EXPECT_THAT(Differences(before, after),
+              ElementsAre(ContainsRegex("^e_core +cpus +1 -> absent$")));
 }
 
 TEST_F(Showing, DiffGivesOneForAnyDifferenceAndTwoForAMixOfKinds) {

@@ -20,8 +20,8 @@ using enum Verdict;
 using enum Profile;
 
 const RunConfig& Builtin() {
-  static const RunConfig kStandard({}, false);
-  return kStandard;
+  static const RunConfig kConfig({}, false);
+  return kConfig;
 }
 
 HostResults Judge(const Snapshot& machine, const RunOptions& options = {},
@@ -51,7 +51,7 @@ const Stated kMissingSubleaf{kIncomplete, kMetal, "CPUID 0x14.1 is missing from 
 const Stated kHiddenPmu{kMismatch, kGuest, "the hypervisor hides the PMU"};
 const Stated kGuestWithoutPt{kConforms, kGuest, "pt.present"};
 
-// Returns how many of the folder's dumps are not in `exceptions`, and so are held to `rule`.
+// Returns how many of the folder's dumps are not in `exceptions`, and so must meet `rule`.
 int ExpectVerdicts(const std::string& folder, const Stated& rule,
                    std::map<std::string, Stated> exceptions = {}) {
   int ordinary = 0;
@@ -170,7 +170,7 @@ std::string Likeness(const Snapshot& machine) {
   return text;
 }
 
-bool Holds(const Cpu& cpu, const Field& field) {
+bool Shows(const Cpu& cpu, const Field& field) {
   return Read(cpu, field).known() &&
          (field.place.msr != 0 ||
           cpu.Cpuid(field.place.leaf.leaf, field.place.leaf.subleaf).known());
@@ -193,12 +193,12 @@ std::set<std::string> UnnoticedFlips(const Snapshot& healthy, Selector judged) {
   std::set<std::string> unnoticed;
   std::size_t turn = 0;
   for (const Field& field : kFields) {
-    std::vector<std::size_t> holders;
+    std::vector<std::size_t> showing;
     for (std::size_t i = 0; i < healthy.cpus.size(); ++i) {
-      if (Holds(healthy.cpus[i], field) && judged(healthy.cpus[i], field)) holders.push_back(i);
+      if (Shows(healthy.cpus[i], field) && judged(healthy.cpus[i], field)) showing.push_back(i);
     }
-    for (int bit = 0; bit < field.place.width() && !holders.empty(); ++bit) {
-      for (const auto& cpus : std::set{holders, std::vector{holders[turn++ % holders.size()]}}) {
+    for (int bit = 0; bit < field.place.width() && !showing.empty(); ++bit) {
+      for (const auto& cpus : std::set{showing, std::vector{showing[turn++ % showing.size()]}}) {
         Snapshot flipped = healthy;
         for (const std::size_t i : cpus) {
           Write(flipped.cpus[i], field, *Read(healthy.cpus[i], field) ^ (std::uint64_t{1} << bit));

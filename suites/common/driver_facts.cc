@@ -21,10 +21,17 @@ bool ExpectFile(Context& check, const Files& pmu, const std::string& path,
                 const std::string& expected, const std::string& detail) {
   const Probed<std::string> file = pmu.Read(path);
   const std::string observed = file.absent() ? "no such file" : Known(file);
-  return check.Expect(observed == expected, {path, expected, observed, Layer::kKernel, detail});
+  return check.Expect(observed == expected, {.what = path,
+                                             .expected = expected,
+                                             .observed = observed,
+                                             .layer = Layer::kKernel,
+                                             .detail = detail,
+                                             .code = file.absent() ? "missing_file" : "wrong_file",
+                                             .fields = {{"file", path}}});
 }
 
 Finding NotDriven(const Context& check, Feature feature, Finding finding) {
+  if (finding.code.empty()) finding.code = "not_driven";
   const Expected* demand = Demand(check, feature);
   return demand == nullptr ? finding : Citing(*demand, std::move(finding));
 }

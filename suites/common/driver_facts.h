@@ -14,13 +14,13 @@ namespace pmuvet {
 inline constexpr const char* kDriverRemedy =
     "Try the latest stable kernel. If it persists, report it to linux-perf-users with a capture.";
 
-// The last line of the kernel log that holds `text`. Nothing, too, if the log was not read.
+// The last line of the kernel log that contains `text`. Nothing, too, if the log was not read.
 std::optional<std::string> LastLogLine(const System& system, std::string_view text);
 
 // Skips if the ring buffer has lost the driver's boot messages.
 void RequireBootMessages(const Context& check);
 
-// Expects a file to hold `expected`. A missing file is a finding; an unreadable one blocks.
+// Expects a file to contain `expected`. A missing file is a finding; an unreadable one blocks.
 bool ExpectFile(Context& check, const Files& pmu, const std::string& path,
                 const std::string& expected, const std::string& detail);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "expectations/loader/observation.h"
 #include "fixtures/machine/fields.h"
-#include "fixtures/machine/identity.h"
 
 namespace pmuvet {
 namespace {
@@ -39,13 +39,6 @@ bool NoPartHas(const Expected& stated, Feature feature) {
   return std::ranges::none_of(stated.any_of, [&](const Value& one) { return Means(one, feature); });
 }
 
-const Files& CorePmuOrNone(const Snapshot& machine, const Cpu& cpu) {
-  static const Files kNone;
-  if (!machine.system.known()) return kNone;
-  const auto found = machine.system->pmus.find(CorePmuName(*machine.system, cpu.number));
-  return found == machine.system->pmus.end() ? kNone : found->second;
-}
-
 bool AdvertisesPebs(const Snapshot& machine, const Cpu& cpu) {
   if (IsSet(cpu, "pebs.caps_subleaf"_field)) return true;
   if (!IsSet(cpu, "pebs.ds"_field) || !IsSet(cpu, "pebs.dtes64"_field)) return false;
@@ -57,7 +50,9 @@ bool AdvertisesPebs(const Snapshot& machine, const Cpu& cpu) {
 }
 
 bool Advertises(const Snapshot& machine, const Cpu& cpu, Feature feature) {
-  const Files& pmu = CorePmuOrNone(machine, cpu);
+  static const Files kNone;
+  const Files* found = CorePmu(machine, cpu);
+  const Files& pmu = found != nullptr ? *found : kNone;
   // Model-specific LBR and topdown exist for perf only if the driver knows the model.
   const auto driven = [&](const Field& field) {
     return IsSet(cpu, field) && !IsGenericDriver(pmu);

@@ -31,7 +31,9 @@ Finding Disagreement(const Field& field, const std::map<std::uint64_t, std::vect
           .expected = Format(field, majority->first),
           .observed = Join(values, ", "),
           .detail = fmt::format("{} on {} differs from {}", Describe(field.place), NameCpus(others),
-                                NameCpus(majority->second))};
+                                NameCpus(majority->second)),
+          .code = "cpus_disagree",
+          .fields = {{"field", std::string(field.name)}}};
 }
 
 }  // namespace
@@ -79,7 +81,9 @@ void Audit::Require(bool holds, const Field& field, const std::string& expected,
   Add({.what = std::string(field.name),
        .expected = expected,
        .observed = Format(field, (*this)[field]),
-       .detail = fmt::format("{}; {}", why, Describe(field.place))});
+       .detail = fmt::format("{}; {}", why, Describe(field.place)),
+       .code = "invalid_field",
+       .fields = {{"field", std::string(field.name)}, {kRequiredBy, why}}});
 }
 
 void Audit::Implies(const Field& cause, const Field& effect) {

@@ -8,14 +8,17 @@
 #include "fixtures/check/context.h"
 #include "fixtures/machine/fields.h"
 
-// The parts of checks that hold CPUs against the architecture or each other, and need no model.
+// The parts of checks that compare CPUs with the architecture or each other, and need no model.
 namespace pmuvet {
 
 inline constexpr const char* kInvariantRemedy =
     "No part should enumerate this. In a guest, correct the hypervisor's CPUID. On bare metal, "
     "update the microcode and firmware, and report it to the vendor with a capture.";
 inline constexpr const char* kDisagreementRemedy =
-    "Check that all sockets hold the same part, with the same microcode and firmware settings.";
+    "Check that all sockets have the same part, with the same microcode and firmware settings.";
+
+// Of the `fields` of an Audit's finding: what demands the expected value, such as "pt.mtc is 1".
+inline constexpr const char* kRequiredBy = "required_by";
 
 using CpuList = std::vector<const Cpu*>;
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -23,13 +24,15 @@ class Offenders {
   }
   bool empty() const { return cpus_.empty(); }
 
-  Finding ToFinding(const Field& field, std::string expected, Layer layer) const {
+  Finding ToFinding(const char* code, const Field& field, std::string expected, Layer layer) const {
     return {.what = std::string(field.name),
             .expected = std::move(expected),
             .observed = Join(values_, ", "),
             .layer = layer,
             .detail =
-                fmt::format("{}; {} on {}", field.meaning, Describe(field.place), NameCpus(cpus_))};
+                fmt::format("{}; {} on {}", field.meaning, Describe(field.place), NameCpus(cpus_)),
+            .code = code,
+            .fields = {{"field", std::string(field.name)}}};
   }
 
  private:
@@ -50,10 +53,8 @@ bool WithinLimits(const Cpu& guest, const Field& field, std::uint64_t value,
 }
 
 std::string OneOf(const Field& field, const std::set<std::uint64_t>& values) {
-  std::vector<std::string> texts;
-  texts.reserve(values.size());
-  for (const std::uint64_t value : values) texts.push_back(Format(field, value));
-  return Join(texts, " or ");
+  const auto format = [&](std::uint64_t value) { return Format(field, value); };
+  return Join(Transformed(values, format), " or ");
 }
 
 std::string DescribeLimits(const Field& field, const std::set<std::uint64_t>& limits) {
@@ -113,7 +114,7 @@ class ModelComparison {
     }
     const Layer layer = field.place.msr == kMiscEnable ? Layer::kFirmware : Layer::kSilicon;
     const std::string expected = exact ? OneOf(field, allowed) : DescribeLimits(field, allowed);
-    check_.Report({Citing(*stated, offenders.ToFinding(field, expected, layer))});
+    check_.Report({Citing(*stated, offenders.ToFinding("unlike_model", field, expected, layer))});
   }
 
   // Findings outrank each of these endings.
@@ -191,8 +192,8 @@ HostComparison CompareWithHost(const CpuList& guests, const CpuList& hosts,
     }
     if (unseen && !compared) result.not_compared.emplace_back(field->name);
     if (offenders.empty()) continue;
-    result.findings.push_back(
-        offenders.ToFinding(*field, DescribeLimits(*field, limits), Layer::kHypervisor));
+    result.findings.push_back(offenders.ToFinding(
+        "beyond_host", *field, DescribeLimits(*field, limits), Layer::kHypervisor));
     result.findings.back().evidence = Name(Evidence::kCaptured);
   }
   return result;

@@ -9,7 +9,7 @@
 #include "fixtures/machine/fields.h"
 #include "suites/common/invariants.h"
 
-// Holds the register fields of CPUs against a model's file, or those of a guest against its host.
+// Compares the register fields of CPUs with a model's file, or those of a guest with its host's.
 namespace pmuvet {
 
 inline constexpr const char* kMismatchRemedy =

@@ -13,9 +13,8 @@
 #include "fixtures/support/files.h"
 #include "fixtures/support/unique_fd.h"
 #include "reports/diff.h"
-#include "reports/html.h"
 #include "reports/json.h"
-#include "reports/junit.h"
+#include "reports/write.h"
 #include "runners/engine/host_check.h"
 #include "runners/engine/journal.h"
 

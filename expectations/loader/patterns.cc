@@ -1,4 +1,4 @@
-#include "expectations/loader/scope.h"
+#include "expectations/loader/patterns.h"
 
 #include <fmt/core.h>
 
@@ -10,19 +10,6 @@
 namespace pmuvet {
 namespace {
 
-// An empty list would limit nothing, which is the opposite of what it looks like.
-std::span<const YamlNode> SomeItems(YamlFile& file, const YamlNode* node) {
-  if (node != nullptr && node->kind == YamlNode::kList && node->children.empty()) {
-    file.Error(*node, "'" + node->key + "' is an empty list; leave it out to mean 'any'");
-  }
-  return file.Items(node);
-}
-
-Patterns InLowerCase(Patterns patterns) {
-  for (std::string& pattern : patterns) pattern = Lower(pattern);
-  return patterns;
-}
-
 // "01-40" or "0-10/2" in a node set. Shorter numbers are padded with zeros to the width of the
 // first.
 struct NumberRange {
@@ -31,7 +18,7 @@ struct NumberRange {
   std::uint64_t step;
   std::size_t width;
 
-  bool Holds(std::string_view digits) const {
+  bool Contains(std::string_view digits) const {
     const std::optional<std::uint64_t> number = ParseDigits(digits, 10);
     return number && *number >= from && *number <= to && (*number - from) % step == 0 &&
            digits == fmt::format("{:0{}}", *number, width);
@@ -56,7 +43,8 @@ std::vector<NumberRange> ParseNumberRanges(std::string_view text) {
   return ranges;
 }
 
-// A pattern in which "[01-40]" means what it does to `pool -w`, and not one of 0, 1, 2, 3 and 4.
+}  // namespace
+
 bool MatchesHost(const std::string& pattern, const std::string& host) {
   constexpr std::size_t kNowhere = std::string::npos;
   std::size_t matched = 0;                // of the pattern
@@ -76,10 +64,10 @@ bool MatchesHost(const std::string& pattern, const std::string& host) {
         // More digits may follow, as in "n[1-3]0", but "n[1-3]*" is not meant for n10.
         const std::size_t last = std::min(host.find_first_not_of("0123456789", at), host.size());
         for (std::size_t end = digits_follow ? at + 1 : last; end <= last; ++end) {
-          const auto holds = [&](const NumberRange& range) {
-            return range.Holds(host.substr(at, end - at));
+          const auto contains = [&](const NumberRange& range) {
+            return range.Contains(host.substr(at, end - at));
           };
-          if (std::ranges::any_of(ranges, holds)) next.insert(end);
+          if (std::ranges::any_of(ranges, contains)) next.insert(end);
         }
       }
     }
@@ -90,21 +78,6 @@ bool MatchesHost(const std::string& pattern, const std::string& host) {
     return MatchesGlob(pattern.substr(matched), host.substr(start));
   });
 }
-
-Patterns ReadHosts(YamlFile& file, const YamlNode* node) {
-  Patterns hosts;
-  for (const std::string& nodes : ReadPatterns(file, node)) {
-    for (std::string& host : SplitNodeSet(nodes)) {
-      if (host.starts_with('@'))
-        file.Error(*node,
-                   "'" + host + "' is a node group, which a host cannot look up; name its hosts");
-      hosts.push_back(std::move(host));
-    }
-  }
-  return InLowerCase(std::move(hosts));
-}
-
-}  // namespace
 
 std::vector<std::string> SplitNodeSet(const std::string& nodes) {
   std::vector<std::string> parts(1);
@@ -127,34 +100,31 @@ bool Matches(const Patterns& patterns, const std::string& text) {
          });
 }
 
-bool MachineScope::Covers(const Circumstances& machine) const {
-  const auto is_named = [&](const std::string& name) { return Matches(models, Lower(name)); };
-  const auto names_host = [&](const std::string& host) {
-    return MatchesHost(host, Lower(machine.host));
-  };
-  return (hosts.empty() || std::ranges::any_of(hosts, names_host)) &&
-         (models.empty() || std::ranges::any_of(machine.model_names, is_named)) &&
-         Contains(steppings, machine.stepping) &&
-         (microcodes.empty() || (machine.microcode && Contains(microcodes, *machine.microcode))) &&
-         (kernels.empty() || (!machine.kernel.empty() && Matches(kernels, machine.kernel)));
+void RefuseEmpty(YamlFile& file, const YamlNode* node) {
+  if (node == nullptr || !node->children.empty()) return;
+  if (node->kind != YamlNode::kList && node->kind != YamlNode::kMap) return;
+  file.Error(*node, fmt::format("'{}' is an empty {}; leave it out to mean 'any'", node->key,
+                                node->kind == YamlNode::kList ? "list" : "map"));
 }
 
 Patterns ReadPatterns(YamlFile& file, const YamlNode* node) {
+  RefuseEmpty(file, node);
   Patterns patterns;
-  for (const YamlNode& item : SomeItems(file, node)) {
+  for (const YamlNode& item : file.Items(node)) {
     if (auto text = file.Text(&item)) patterns.push_back(std::move(*text));
   }
   return patterns;
 }
 
-MachineScope ReadScope(YamlFile& file, const YamlNode* node) {
-  if (!file.IsMap(node, {"host", "model", "stepping", "microcode", "kernel", "core"})) return {};
-  return {.hosts = ReadHosts(file, node->Find("host")),
-          .models = InLowerCase(ReadPatterns(file, node->Find("model"))),
-          .steppings = ReadRanges(file, node->Find("stepping"), 0xff),
-          .microcodes = ReadRanges(file, node->Find("microcode"), UINT32_MAX),
-          .kernels = ReadPatterns(file, node->Find("kernel")),
-          .cores = ReadPatterns(file, node->Find("core"))};
+FindingPattern ReadFindingPattern(YamlFile& file, const YamlNode& map) {
+  FindingPattern pattern{.code = ReadPatterns(file, map.Find("code"))};
+  if (const YamlNode* fields = map.Find("fields"); file.IsMap(fields)) {
+    RefuseEmpty(file, fields);
+    for (const YamlNode& field : fields->children) {
+      pattern.fields[field.key] = ReadPatterns(file, &field);
+    }
+  }
+  return pattern;
 }
 
 }  // namespace pmuvet
