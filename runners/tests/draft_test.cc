@@ -47,13 +47,17 @@ class Drafting : public testing::Test, public Workbench {
     EXPECT_EQ(ran.status, 0) << ran.out;
   }
 
-  // On the last CPU only, which on a hybrid part is of the last core type.
-  void ExpectFlippedBitFails(const std::string& capture) {
+  // On the last CPU only, which on a hybrid part is of the last core type. `follower` is the
+  // check that compares it with the other CPUs, if there are any.
+  void ExpectFlippedBitFails(const std::string& capture, const std::string& follower) {
     Snapshot machine = ReadMachineFile(capture);
     const Field& field = "pt.psb_periods"_field;
     Write(machine.cpus.back(), field, *Read(machine.cpus.back(), field) ^ 0x10);
     EXPECT_EQ(Judge(machine).status, 1);
-    EXPECT_THAT(Failures(), ElementsAre("pt.caps.match_model pt.psb_periods"));
+    std::vector<std::string> failures = {"pt.caps.match_model pt.psb_periods"};
+    if (!follower.empty())
+      failures.push_back(follower + " pt.psb_periods (follows pt.caps.match_model)");
+    EXPECT_EQ(Failures(), failures);
   }
 
   std::string draft_;
@@ -66,15 +70,16 @@ TEST_F(Drafting, RealPartsConformToTheirDraftsUntilABitFlips) {
                            "GenuineIntel00C0652_ArrowLakeH_04_CPUID.txt"}) {
     SCOPED_TRACE(name);
     ExpectConformsOnceReviewed(kDumps + name);
-    ExpectFlippedBitFails(kDumps + name);
+    ExpectFlippedBitFails(kDumps + name, "pt.cpus.agree");
   }
 }
 
 TEST_F(Drafting, SoDoMadeUpParts) {
-  for (const Snapshot& machine : {NewPart(), PartOfModel("meteor-lake")}) {
+  for (const auto& [machine, follower] :
+       {std::pair(NewPart(), ""), {PartOfModel("meteor-lake"), "pt.cores.cover_boot_cpu"}}) {
     const std::string capture = Save(machine);
     ExpectConformsOnceReviewed(capture);
-    ExpectFlippedBitFails(capture);
+    ExpectFlippedBitFails(capture, follower);
   }
 }
 
@@ -132,7 +137,7 @@ TEST_F(Drafting, StatesOnlyWhatDiffersFromTheNearestMicroarchitecture) {
 TEST_F(Drafting, ABrokenInvariantIsNeverExpected) {
   const Snapshot healthy = NewPart();
   int broken = 0;
-  int sound = 0;
+  int valid = 0;
   for (const Field& field : kFields) {
     const auto value = Read(healthy.cpus.front(), field);
     if (!value.known()) continue;
@@ -144,7 +149,7 @@ TEST_F(Drafting, ABrokenInvariantIsNeverExpected) {
     const Ran ran = Judge(capture);
     if (AuditRegisters(machine).empty()) {
       EXPECT_THAT(Failures(), IsEmpty()) << draft_;
-      ++sound;
+      ++valid;
     } else {
       EXPECT_EQ(ran.status, 1) << draft_;
       EXPECT_THAT(draft_, HasSubstr(" breaks "));
@@ -154,7 +159,7 @@ TEST_F(Drafting, ABrokenInvariantIsNeverExpected) {
     }
   }
   EXPECT_GT(broken, 5);
-  EXPECT_GT(sound, 20);
+  EXPECT_GT(valid, 20);
 }
 
 TEST_F(Drafting, FieldsThatVaryTogetherBecomeWholeSets) {

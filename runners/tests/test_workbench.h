@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -68,12 +70,13 @@ class Workbench {
     return ReadFile(folder_ / ("out/" + name), kMaxResultsBytes);
   }
   HostResults Host() const { return ResultsFromJson(Report("results.json"), "out").hosts.at(0); }
-  // "check what" for each finding that does not follow from another.
+  // "check what" for each finding, and "(follows CHECK)" if its result does.
   std::vector<std::string> Failures() const {
     std::vector<std::string> failures;
     for (const Result& result : Host().results) {
-      if (!result.follows.empty()) continue;
-      for (const Finding& one : result.findings) failures.push_back(result.id + " " + one.what);
+      const std::string cause = result.follows.empty() ? "" : " (follows " + result.follows + ")";
+      for (const Finding& one : result.findings)
+        failures.push_back(fmt::format("{} {}{}", result.id, one.what, cause));
     }
     return failures;
   }
