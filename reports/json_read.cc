@@ -55,6 +55,7 @@ void Read(const Json& json, T& object) {
   if constexpr (std::is_same_v<T, Result>) {
     json.At("id").String();
     json.At("outcome");
+    SeparateMeasurements(object);
   } else if constexpr (std::is_same_v<T, HostResults>) {
     json.At("name").String();
     json.At("results");
