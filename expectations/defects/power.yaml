@@ -7,8 +7,8 @@ defects:
     fixed_by: init_power11_pmu, which Linux 6.12 has and 6.1 lacks
     matches:
       check: power.driver.matches_model
-      expected: Power11
-      observed: [ISAv3, GENERIC_COMPAT]
+      code: driver
+      fields: {expected_driver: Power11, driver: [ISAv3, GENERIC_COMPAT]}
 
   - id: perf-hides-power11-registers
     title: perf offers no extended registers on Power11
@@ -17,8 +17,8 @@ defects:
     fixed_by: the change "Add register mask for power11 PVR in extended regs", which perf 7.2 has
     matches:
       check: power.tool.offers_registers
-      what: perf.hidden_registers
-      observed: "14: *"
+      code: hidden_registers
+      fields: {count: "14"}
       scope: {model: Power11}
 
   - id: perf-hides-power12-registers
@@ -29,8 +29,8 @@ defects:
       processor version after Power11
     matches:
       check: power.tool.offers_registers
-      what: perf.hidden_registers
-      observed: "14: *"
+      code: hidden_registers
+      fields: {count: "14"}
       scope: {model: Power12}
 
   - id: power-data-source-drops-samples
@@ -42,8 +42,8 @@ defects:
     fixed_by: the change "Update check for PERF_SAMPLE_DATA_SRC marked events", which Linux 7.2 has
     matches:
       check: power.sampling.data_source_unmarked
-      what: samples.with_data_source
-      observed: "0"
+      code: sample_count
+      fields: {samples: "0"}
 
   - id: power-bhrb-filter-set-at-open
     title: Opening a second branch event changes a running event's filter
@@ -53,8 +53,8 @@ defects:
       per-CPU cpuhw->bhrb_filter, which the next power_pmu_enable programs
     matches:
       check: power.bhrb.filter_survives_second_event
-      what: mmcra.ifm
-      observed: "0x1"
+      code: mmcr_field
+      fields: {field: ifm, value: "0x1"}
 
   - id: power-bhrb-filter-lost-when-marked
     title: A marked event switches the branch filter off
@@ -64,8 +64,8 @@ defects:
       a copy that lacks the filter which config_bhrb has just set
     matches:
       check: power.bhrb.filter_survives_marking
-      what: mmcra.ifm
-      observed: "0x0"
+      code: mmcr_field
+      fields: {field: ifm, value: "0x0"}
 
   - id: power-bhrb-filter-shared
     title: Events with different branch filters run together, and the last one added wins
@@ -75,7 +75,8 @@ defects:
       and no constraint keeps different filters apart
     matches:
       check: power.bhrb.filters_not_mixed
-      what: mmcra.ifm
+      code: mmcr_field
+      fields: {field: ifm}
 
   - id: power-period-change-inflates-count
     title: Changing a running event's period adds the rest of the old period to its count
@@ -85,16 +86,17 @@ defects:
       was, so the next read takes the jump for events
     matches:
       check: power.count.period_change
-      detail: it gained what was left of the old period
+      code: gained_period
 
   - id: power-bhrb-refused-filter-kept
     title: A refused branch filter is written over MMCRA
     layer: kernel
     cause: power_pmu_event_init in arch/powerpc/perf/core-book3s.c keeps the refusal, -1, as the filter
-    fixed_by: 3202e35ec1c8
+    fixed_by: "3202e35ec1c8 (powerpc/perf: Fix MMCRA corruption by bhrb_filter)"
     matches:
       check: power.bhrb.filter_survives_refusal
-      what: mmcra.*
+      code: mmcr_field
+      fields: {register: mmcra}
 
   - id: power10-sier-privilege
     title: Samples at user addresses are labelled as kernel samples on POWER10
@@ -103,8 +105,8 @@ defects:
     fixed_by: 0300a92e96cb
     matches:
       check: power.sampling.cpu_mode
-      what: cpu_mode.user_address
-      observed: "0x1"
+      code: user_address
+      fields: {mode: "1"}
       scope: {model: POWER10}
 
   - id: power10-cc56run-clear
@@ -114,8 +116,8 @@ defects:
     fixed_by: 8f6aca0e0f26
     matches:
       check: power.mmcr.counter_selection
-      what: mmcr0.cc56run
-      observed: "0x0"
+      code: mmcr_field
+      fields: {field: cc56run, value: "0x0"}
 
   - id: power10-threshold-control-shared
     title: Events with different threshold controls are let into one group
@@ -124,8 +126,8 @@ defects:
     fixed_by: 505d31650ba9
     matches:
       check: power.groups.shared_settings
-      observed: success
-      detail: "*differ in their threshold control"
+      code: errno
+      fields: {errno: success, setting: threshold_control}
       scope: {model: POWER10}
 
   - id: power10-radix-scope-ignored
@@ -135,12 +137,12 @@ defects:
     fixed_by: the change "Fix to update radix_scope_qual in power10"
     matches:
       check: [power.sysfs.format, power.mmcr.qualifiers]
-      what: [power.format.radix_scope, mmcr1.radix_scope]
-      observed: [no such file, "0x0"]
+      code: [format, mmcr_field]
+      fields: {field: radix_scope, value: [absent, "0x0"]}
       scope: {model: POWER10}
 
   - id: power-fixed-counters-l1-qualifier
-    title: A group is refused because PMC5 and PMC6 are held to the L1 qualifier
+    title: A group is refused because PMC5 and PMC6 must agree on the L1 qualifier
     layer: kernel
     cause: >-
       isa207_get_constraint in arch/powerpc/perf/isa207-common.c gives the two counters the
@@ -148,8 +150,10 @@ defects:
     fixed_by: 3b6c3adbb2fa
     matches:
       check: power.groups.shared_settings
-      expected: success
-      detail: ["{0x?[12]c040, 0x[56]00f[a4]}:*", "{0x[56]00f[a4], 0x?[12]c040}:*"]
+      code: errno
+      fields:
+        expected_errno: success
+        events: ["0x?[12]c040,0x[56]00f[a4]", "0x[56]00f[a4],0x?[12]c040"]
 
   - id: power9-alternatives-unsorted
     title: POWER9's alternative event codes are not found
@@ -158,6 +162,6 @@ defects:
     fixed_by: 0dcad700bb27
     matches:
       check: power.groups.counters
-      expected: success
-      detail: "{0x3e054, 0x300fc}:*"
+      code: errno
+      fields: {expected_errno: success, events: "0x3e054,0x300fc"}
       scope: {model: POWER9}

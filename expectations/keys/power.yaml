@@ -31,26 +31,26 @@ keys:
   power.bhrb.slots: {type: number, about: Entries in the branch history rolling buffer}
 
   power.bhrb.unfilled_slots: {type: tolerance, about: Slots that the fullest stack may leave empty}
-  power.bhrb.gaps: {type: tolerance, about: Percent of branch records that may be out of turn}
-  power.count.short_loop: {type: tolerance, about: Parts per million of a million instructions}
-  power.count.long_loop: {type: tolerance, about: Parts per million of a loop that ticks interrupt}
-  power.count.past_32_bits: {type: tolerance, about: Percent of a count above 2^32}
-  power.count.period_change: {type: tolerance, about: Percent of a count whose period is set anew}
-  power.count.scaled: {type: tolerance, about: Percent of a multiplexed count after scaling}
-  power.exclusion.leak: {type: tolerance, about: Percent that an excluded mode may add to a count}
-  power.exclusion.kernel_ips:
+  power.bhrb.gap_share: {type: tolerance, about: Share of the branch records that may be out of turn}
+  power.count.short_loop_error: {type: tolerance, about: Relative error of a count of a million instructions}
+  power.count.long_loop_error: {type: tolerance, about: Relative error of a count that ticks interrupt}
+  power.count.past_32_bits_error: {type: tolerance, about: Relative error of a count above 2^32}
+  power.count.period_change_error: {type: tolerance, about: Relative error of a count whose period is set anew}
+  power.count.scaled_error: {type: tolerance, about: Relative error of a multiplexed count after scaling}
+  power.exclusion.leak_share: {type: tolerance, about: Share that an excluded mode may add to a count}
+  power.exclusion.kernel_ip_share:
     type: tolerance
-    about: Percent of user-only samples that may have a kernel IP
+    about: Share of the user-only samples that may have a kernel IP
   power.sampling.missed_samples: {type: tolerance, about: Samples more or fewer than full periods}
-  power.sampling.strays:
+  power.sampling.stray_share:
     type: tolerance
-    about: Percent of samples that may describe another instruction than the expected ones
-  power.sampling.mislabelled:
+    about: Share of the samples that may describe another instruction than the expected ones
+  power.sampling.mislabelled_share:
     type: tolerance
-    about: Percent of the samples in user code that may have another mode
-  power.sampling.mislabelled_in_kernel:
+    about: Share of the samples in user code that may have another mode
+  power.sampling.mislabelled_in_kernel_share:
     type: tolerance
-    about: Percent of the samples at kernel addresses that may have another mode
+    about: Share of the samples at kernel addresses that may have another mode
 
   # The files of format/ in sysfs.
   power.format.event: {type: text, about: The contents of format/event}

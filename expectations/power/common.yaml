@@ -27,60 +27,60 @@ microarchitectures:
           gross: 24
           evidence: provisional
           because: the overflow interrupt may push out records before the buffer is read
-        gaps:
-          bound: 1
-          gross: 25
+        gap_share:
+          bound: 0.01
+          gross: 0.25
           evidence: provisional
           because: the driver passes over entries that the processor marks as invalid
       count:
-        short_loop:
-          bound: 1
-          gross: 1000
+        short_loop_error:
+          bound: 0.000001
+          gross: 0.001
           evidence: provisional
-          because: Linux's selftest holds one counter to this; the others are unconfirmed
-        long_loop:
-          bound: 1
-          gross: 10000
+          because: Linux's selftest expects this of one counter; the others are unconfirmed
+        long_loop_error:
+          bound: 0.000001
+          gross: 0.01
           evidence: provisional
-          because: Linux's selftest holds one counter to this; the others are unconfirmed
-        past_32_bits:
-          bound: 2
+          because: Linux's selftest expects this of one counter; the others are unconfirmed
+        past_32_bits_error:
+          bound: 0.02
           because: a lost overflow takes away about half of the count, or more
-        period_change:
-          bound: 10
+        period_change_error:
+          bound: 0.1
           because: the check looks for a whole period, which is a hundred times the count
-        scaled:
-          bound: 5
-          gross: 30
+        scaled_error:
+          bound: 0.05
+          gross: 0.3
           evidence: provisional
           because: the loop's speed varies with the clock and with the core's other threads
       exclusion:
-        leak:
-          bound: 1
-          gross: 20
+        leak_share:
+          bound: 0.01
+          gross: 0.2
           evidence: provisional
           because: an interrupt or a system call may be charged in part to either mode
-        kernel_ips:
+        kernel_ip_share:
           bound: 0
-          gross: 5
+          gross: 0.05
           evidence: provisional
           because: the driver drops kernel IPs by SIAR, which a context switch clears
       sampling:
         missed_samples:
           bound: 1
           because: the last overflow may come as the event is disabled
-        strays:
-          bound: 5
-          gross: 50
+        stray_share:
+          bound: 0.05
+          gross: 0.5
           evidence: provisional
           because: the sampled instruction may belong to an interrupt or to the code around the loop
-        mislabelled:
+        mislabelled_share:
           bound: 0
-          gross: 10
+          gross: 0.1
           evidence: provisional
           because: SIAR and SIER may disagree around the entry to an interrupt
-        mislabelled_in_kernel:
-          bound: 5
-          gross: 25
+        mislabelled_in_kernel_share:
+          bound: 0.05
+          gross: 0.25
           evidence: provisional
           because: Linux notes that SIER can still say user in the kernel's entry and return code

@@ -1,162 +1,181 @@
 // The branch history rolling buffer: its filters, and what it records.
 #include <cerrno>
 
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/support/text.h"
 #include "suites/power/branch_records.h"
-#include "suites/power/measure.h"
-#include "suites/power/model.h"
+#include "suites/power/mmcr.h"
 
 namespace pmuvet::power {
 namespace {
 
 constexpr const char* kDriver = "Linux arch/powerpc/perf/core-book3s.c";
 constexpr const char* kReader = "Linux arch/powerpc/perf/core-book3s.c, power_pmu_bhrb_read";
+constexpr const char* kProgrammed = "power.bhrb.filter_programmed";
 constexpr const char* kKernelRemedy = "Update the kernel, or report it to its maintainers.";
 constexpr const char* kRecordsRemedy =
     "In a partition, check that the hypervisor grants the BHRB. Otherwise report it to the vendor.";
+
+// Every kind of branch that perf_event can ask for, as `perf record -j` names it.
+const std::vector<std::pair<std::string, std::uint64_t>> kFilters = {
+    {"any", PERF_SAMPLE_BRANCH_ANY},
+    {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
+    {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+    {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
+    {"abort_tx", PERF_SAMPLE_BRANCH_ABORT_TX},
+    {"in_tx", PERF_SAMPLE_BRANCH_IN_TX},
+    {"no_tx", PERF_SAMPLE_BRANCH_NO_TX},
+    {"cond", PERF_SAMPLE_BRANCH_COND},
+    {"stack", PERF_SAMPLE_BRANCH_CALL_STACK},
+    {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
+    {"call", PERF_SAMPLE_BRANCH_CALL}};
+
+bool ModelHasFilter(const Context& check, const std::string& name) {
+  return std::ranges::count(check.expected("power.bhrb.filters").words(), name) != 0;
+}
+
+Need FilterNeed(const std::string& name) {
+  return {"a model with the branch filter " + name, [name](Context& check) {
+            if (ModelHasFilter(check, name)) return;
+            Skip(fmt::format("{} has no {} branch filter", check.match().model, name));
+          }};
+}
 
 CodedEvent BranchEvent(std::uint64_t filter) {
   return {.code = kPmc5Instructions, .branch_filter = filter};
 }
 
+// One that is only ever opened.
+perf::Attr IdleEvent(std::uint64_t filter) { return AttrOf(BranchEvent(filter)).Sample(1'000'000); }
+
 PMUVET_CHECK(.id = "power.bhrb.filters_accepted",
              .rule =
                  "The model's branch filters open, one at a time; any other, and any two "
                  "together, are refused with EOPNOTSUPP.",
-             .source = kDriver, .remedy = kKernelRemedy, .kind = Kind::kLive) {
-  CheckTrials(check, BranchFilterTrials(check));
+             .source = kDriver, .remedy = kKernelRemedy, .kind = Kind::kLive,
+             .caught = {KernelFault("accepts-unsupported-events")}) {
+  const Expected& stated = check.expected("power.bhrb.filters");
+  const auto expect = [&](const std::string& name, const perf::Attr& attr, int error) {
+    ExpectOpen(check, "bhrb.filter." + name, {attr}, {error}, &stated);
+  };
+  for (const auto& [name, bits] : kFilters) {
+    expect(name, IdleEvent(bits), ModelHasFilter(check, name) ? 0 : EOPNOTSUPP);
+    for (const auto& [other, more] : kFilters) {
+      if (more <= bits || !ModelHasFilter(check, name) || !ModelHasFilter(check, other)) continue;
+      expect(fmt::format("{}+{}", name, other), IdleEvent(bits | more), EOPNOTSUPP);
+    }
+  }
+  expect("privilege_only", IdleEvent(PERF_SAMPLE_BRANCH_USER), EINVAL);
+  perf::Attr faults = perf::Attr::Software(PERF_COUNT_SW_PAGE_FAULTS).Sample(1);
+  expect("software_event", faults.Branches(PERF_SAMPLE_BRANCH_ANY), EOPNOTSUPP);
 }
 
-PMUVET_CHECK(.id = "power.bhrb.filter_programmed",
+void ExpectFilterInMmcra(Context& check, const CodedGroup& group, const std::string& when) {
+  ExpectFields(check, SampleMmcrs(check, AttrsOf(group)), ExpectedMmcrs(check, group).Branches(),
+               Describe(group) + " " + when);
+}
+
+PMUVET_CHECK(.id = kProgrammed,
              .rule =
                  "Each branch filter sets its mode in MMCRA, and under ISA 3.1 the buffer is "
                  "disabled unless an event asks for it.",
              .source = kDriver, .remedy = kKernelRemedy, .kind = Kind::kLive,
              .after = {"power.bhrb.filters_accepted", "power.sampling.one_per_period",
-                       "power.regs.accepted_mask"}) {
-  MmcrProbe probe(check);
-  for (const BranchFilter& filter : kBranchFilters) {
-    if (!ModelHasFilter(check, filter.name)) continue;
-    probe.Hold({BranchEvent(filter.bits)}, Topic::kBranches,
-               fmt::format("with the filter {}", filter.name));
+                       "power.regs.accepted_mask"},
+             .caught = {KernelFault("ignores-branch-filter")}) {
+  for (const auto& [name, bits] : kFilters) {
+    if (!ModelHasFilter(check, name)) continue;
+    ExpectFilterInMmcra(check, {BranchEvent(bits)}, "with the filter " + name);
   }
-  probe.Hold({{kPmc5Instructions}}, Topic::kBranches, "without a branch stack");
+  ExpectFilterInMmcra(check, {{kPmc5Instructions}}, "without a branch stack");
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filter_survives_marking",
              .rule = "A branch filter stays in MMCRA while a marked event is on the PMU.",
              .source = "Linux arch/powerpc/perf/core-book3s.c, power_pmu_enable",
              .remedy = "Do not rely on a branch filter while a marked event runs.",
-             .kind = Kind::kLive, .needs = {BranchFilterNeed("any_call")},
-             .after = {"power.bhrb.filter_programmed"}) {
-  MmcrProbe(check).Hold({BranchEvent(PERF_SAMPLE_BRANCH_ANY_CALL), {kMarkedInstructions}},
-                        Topic::kBranches, "with the filter any_call");
+             .kind = Kind::kLive, .needs = {FilterNeed("any_call")}, .after = {kProgrammed},
+             .caught = {KnownDefect("power-bhrb-filter-lost-when-marked", "power10", "6.1")}) {
+  ExpectFilterInMmcra(check, {BranchEvent(PERF_SAMPLE_BRANCH_ANY_CALL), {kMarkedInstructions}},
+                      "with the filter any_call");
 }
 
-// Samples MMCRA under the filter `any`, after a second event has been opened and never enabled.
-void CheckAfterSecondOpen(Context& check, const BranchFilter& second, int answer) {
-  const CodedGroup running = {BranchEvent(PERF_SAMPLE_BRANCH_ANY)};
-  const CountedLoop loop = AdditionLoop();
-  perf::Attr attr = SamplingRegisters(AttrOf(running.front()), Bit(kMmcra));
-  const SamplingPlan plan = PlanBurst(PaceOf(attr, loop.run), check.attempt());
-  perf::Recorder recorder = OpenRecorder({attr.Sample(plan.period, 0)});
-
-  // A context switch programs the filter anew and would hide the defect, so such a round is void.
-  constexpr int kRounds = 16;
-  for (int round = 0; round < kRounds; ++round) {
-    RestBeforeBurst();
-    std::optional<perf::ErrnoOr<perf::Event>> idle;
-    const perf::Recording recording = RequireUndisturbed(recorder.Record([&] {
-      idle.emplace(perf::Event::Open(IdleBranchEvent(second.bits)));
-      recorder.group().leader().SetPeriod(plan.period);  // stops and restarts the PMU
-      loop.run(plan.passes);
-    }));
-    if (idle &&
-        !check.ExpectEq("open", ErrnoName(answer), ErrnoName(idle->error()), Layer::kKernel)) {
-      return;
-    }
-    if (recording.context_switches != 0) continue;
-    const Samples samples = Interrupting(recording.records.samples, loop.code);
-    const std::vector<MmcrField> fields = ExpectedMmcrs(running, MmcrRulesOf(check));
-    for (const Topic topic : {Topic::kBranches, Topic::kMarking}) {
-      check.Report(
-          JudgeMmcrs(Select(fields, topic, Bit(kMmcra)), samples,
-                     fmt::format("the filter any, after another event asked for {}", second.name)));
-    }
-    return;
-  }
-  throw Disturbed("the thread was switched out in every round");
+// MMCRA stays that of the filter `any` when a second event is opened and never enabled. A context
+// switch would program the filter anew and hide the defect, so this takes a burst.
+void ExpectMmcraOutlastsOpen(Context& check, const char* name, std::uint64_t filter, int answer) {
+  const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
+  std::optional<perf::ErrnoOr<perf::Event>> idle;
+  const SampledLoop run = SampleBurst(
+      check, {SamplingRegisters(AttrOf(running), Bit(kMmcra))}, [&](const perf::Event& leader) {
+        idle.emplace(perf::Event::Open(IdleEvent(filter)));
+        leader.SetPeriod(leader.attr().raw.sample_period);  // stops and restarts the PMU
+      });
+  ASSERT_THAT(idle.value().error(), IsErrno(answer)) << As{"errno", "open", name, Layer::kKernel};
+  const Samples samples = Interrupting(run, AdditionLoop().code);
+  const std::string when = fmt::format("the filter any, after another event asked for {}", name);
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Marking(), when);
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filter_survives_second_event",
              .rule =
-                 "Opening a second branch event, without enabling it, leaves a running event's "
-                 "filter alone.",
+                 "A branch event that is opened, and not enabled, leaves a running filter alone.",
              .source = "Linux arch/powerpc/perf/core-book3s.c, power_pmu_event_init",
              .remedy = "Let only one program at a time sample branches on this kernel.",
-             .kind = Kind::kLive, .needs = {BranchFilterNeed("any_call")},
-             .after = {"power.bhrb.filter_programmed"}) {
-  CheckAfterSecondOpen(check, {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL}, 0);
+             .kind = Kind::kLive, .needs = {FilterNeed("any_call")}, .after = {kProgrammed},
+             .caught = {KnownDefect("power-bhrb-filter-set-at-open", "power10", "6.1")}) {
+  ExpectMmcraOutlastsOpen(check, "any_call", PERF_SAMPLE_BRANCH_ANY_CALL, 0);
 }
 
-PMUVET_CHECK(.id = "power.bhrb.filter_survives_refusal",
-             .rule = "A branch filter that is refused leaves a running event's MMCRA alone.",
-             .source = "Linux commit 3202e35ec1c8", .remedy = kKernelRemedy, .kind = Kind::kLive,
-             .needs = {BranchFilterNeed("any")}, .after = {"power.bhrb.filter_programmed"}) {
-  CheckAfterSecondOpen(check, {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN}, EOPNOTSUPP);
+PMUVET_CHECK(
+        .id = "power.bhrb.filter_survives_refusal",
+        .rule = "A branch filter that is refused leaves a running event's MMCRA alone.",
+        .source = "Linux commit 3202e35ec1c8 (powerpc/perf: Fix MMCRA corruption by bhrb_filter)",
+        .remedy = kKernelRemedy, .kind = Kind::kLive, .needs = {FilterNeed("any")},
+        .after = {kProgrammed}, .caught = {KernelFault("revives-power-bhrb-refused-filter-kept")}) {
+  ExpectMmcraOutlastsOpen(check, "any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN, EOPNOTSUPP);
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filters_not_mixed",
-             .rule =
-                 "Two events with different branch filters never run together, since MMCRA "
-                 "holds only one.",
+             .rule = "Events with different branch filters never run together: MMCRA has one.",
              .source = "Linux arch/powerpc/perf/core-book3s.c, power_pmu_add",
              .remedy = "Give all events that sample branches at one time the same filter.",
-             .kind = Kind::kLive, .needs = {BranchFilterNeed("any_call")},
-             .after = {"power.bhrb.filter_programmed"}) {
+             .kind = Kind::kLive, .needs = {FilterNeed("any_call")}, .after = {kProgrammed},
+             .caught = {KnownDefect("power-bhrb-filter-shared", "power10", "6.1")}) {
   const CodedGroup group = {
       BranchEvent(PERF_SAMPLE_BRANCH_ANY),
       {.code = OnPmc(1, kAnyInstructions), .branch_filter = PERF_SAMPLE_BRANCH_ANY_CALL}};
   const CountedLoop loop = AdditionLoop();
   Attrs attrs = AttrsOf(group);
   // Each of the two interrupts, so each gets half of the budget.
-  const SamplingPlan plan = Plan(PaceOf(attrs.front(), loop.run), 4, check.attempt() + 1);
+  const SamplingPlan plan = PlanSampling(PaceOf(check, attrs.front(), loop.run), MaxSampleRate(),
+                                         {.samples = 4, .attempt = check.attempt() + 1});
   for (perf::Attr& attr : attrs) attr.Sample(plan.period, 0).InterruptRegisters(Bit(kMmcra));
 
-  // A kernel may refuse the group, or never schedule it.
-  perf::ErrnoOr<perf::Recorder> recorder = perf::Recorder::Open(attrs);
-  check.Record("open", ErrnoName(recorder.error()));
-  if (recorder.error() == EINVAL || recorder.error() == EOPNOTSUPP) return check.Report({});
-  const perf::Recording recording = RequireUndisturbed(
-      OpenOrFail(std::move(recorder), Describe(group)).Record([&] { loop.run(plan.passes); }),
-      {.multiplexing = true});
-  if (recording.reading.time_running == recording.reading.time_enabled) {
-    check.Expect(!recording.records.samples.empty(), {"samples", "some", "none", Layer::kKernel,
-                                                      "the group was on the PMU throughout"});
+  // A kernel may refuse the group, or never schedule it. Either is a pass.
+  check.Report({});
+  const int error = Opening(attrs)();
+  check.Record("open", ErrnoName(error));
+  if (error == EINVAL || error == EOPNOTSUPP) return;
+  const Work work = [&] { loop.run(plan.passes); };
+  const perf::Recording run = RecordOnce(
+      attrs, work, {.what = Describe(group), .tolerated = {.multiplexing = true}, .pinned = false});
+  if (run.reading.time_running == run.reading.time_enabled) {
+    EXPECT_THAT(run.records.samples, SizeIs(IsNotZero()))
+        << As{"no_samples", "samples", "the group was on the PMU throughout", Layer::kKernel};
   }
   for (std::size_t member = 0; member < group.size(); ++member) {
-    check.Report(JudgeMmcrs(
-        Select(ExpectedMmcrs({group[member]}, MmcrRulesOf(check)), Topic::kBranches, Bit(kMmcra)),
-        WithRegisters(recording.records.SamplesOf(recording.ids.at(member))),
-        fmt::format("event {} of a group with the filters any and any_call", member + 1)));
+    ExpectFields(check, WithRegisters(run.records.SamplesOf(run.ids.at(member))),
+                 ExpectedMmcrs(check, {group[member]}).Branches(),
+                 fmt::format("event {} of a group with the filters any and any_call", member + 1));
   }
 }
 
-void CheckRecords(Context& check, std::uint64_t filter) {
+Samples SampleStacks(Context& check, std::uint64_t filter) {
   const BranchLoop loop = MixedBranchLoop();
   const perf::Attr attr = SamplingRegisters(AttrOf(BranchEvent(filter)), 0);
-  const Samples samples = Interrupting(SampleLoop(check, {attr}, loop.run, 50).samples, loop.code);
-  std::size_t records = 0;
-  for (const perf::Sample& sample : samples) records += sample.branches.size();
+  Samples samples = Interrupting(SampleEvent(check, attr, loop.run, 50), loop.code);
   check.Record("samples", samples.size());
-  check.Record("records", records);
-  check.Report(JudgeBranchRecords(loop, samples,
-                                  {.filter = filter,
-                                   .slots = check.expected("power.bhrb.slots").number(),
-                                   .unfilled_slots = check.tolerance("power.bhrb.unfilled_slots"),
-                                   .gaps = check.tolerance("power.bhrb.gaps")}));
+  for (const perf::Sample& sample : samples) check.RecordSum("records", sample.branches.size());
+  return samples;
 }
 
 PMUVET_CHECK(.id = "power.bhrb.records_any",
@@ -164,22 +183,28 @@ PMUVET_CHECK(.id = "power.bhrb.records_any",
                  "Unfiltered, the buffer fills with the taken branches of a labelled loop, "
                  "newest first, each with its target.",
              .source = kReader, .remedy = kRecordsRemedy, .kind = Kind::kLive,
-             .needs = {BranchFilterNeed("any")}, .after = {"power.bhrb.filter_programmed"}) {
-  CheckRecords(check, PERF_SAMPLE_BRANCH_ANY);
+             .needs = {FilterNeed("any")}, .after = {kProgrammed},
+             .caught = {KernelFault("reads-branches-oldest-first")}) {
+  const Samples samples = SampleStacks(check, PERF_SAMPLE_BRANCH_ANY);
+  check.Report(FollowBranches(check, samples, MixedBranchLoop(), [](auto&) { return true; }));
 }
 
 PMUVET_CHECK(.id = "power.bhrb.records_calls",
              .rule = "Under any_call, the buffer holds the loop's direct and indirect calls alone.",
              .source = kReader, .remedy = kRecordsRemedy, .kind = Kind::kLive,
-             .needs = {BranchFilterNeed("any_call")}, .after = {"power.bhrb.records_any"}) {
-  CheckRecords(check, PERF_SAMPLE_BRANCH_ANY_CALL);
+             .needs = {FilterNeed("any_call")}, .after = {"power.bhrb.records_any"},
+             .caught = {KernelFault("ignores-branch-filter")}) {
+  const Samples samples = SampleStacks(check, PERF_SAMPLE_BRANCH_ANY_CALL);
+  check.Report(FollowBranches(check, samples, MixedBranchLoop(), &LoopBranch::links));
 }
 
 PMUVET_CHECK(.id = "power.bhrb.records_conditional",
              .rule = "Under cond, the buffer holds the loop's taken conditional branches alone.",
              .source = kReader, .remedy = kRecordsRemedy, .kind = Kind::kLive,
-             .needs = {BranchFilterNeed("cond")}, .after = {"power.bhrb.records_any"}) {
-  CheckRecords(check, PERF_SAMPLE_BRANCH_COND);
+             .needs = {FilterNeed("cond")}, .after = {"power.bhrb.records_any"},
+             .caught = {KernelFault("ignores-branch-filter")}) {
+  const Samples samples = SampleStacks(check, PERF_SAMPLE_BRANCH_COND);
+  check.Report(FollowBranches(check, samples, MixedBranchLoop(), &LoopBranch::conditional));
 }
 
 PMUVET_CHECK(.id = "power.bhrb.records_indirect_calls",
@@ -188,9 +213,24 @@ PMUVET_CHECK(.id = "power.bhrb.records_indirect_calls",
              .remedy =
                  "If a real processor records returns and jumps here, Linux maps ind_call to "
                  "the wrong mode: report it to the kernel's maintainers.",
-             .kind = Kind::kLive, .needs = {BranchFilterNeed("ind_call")},
-             .after = {"power.bhrb.records_any"}) {
-  CheckRecords(check, PERF_SAMPLE_BRANCH_IND_CALL);
+             .kind = Kind::kLive, .needs = {FilterNeed("ind_call")},
+             .after = {"power.bhrb.records_any"},
+             .caught = {KernelFault("ignores-branch-filter")}) {
+  const Samples samples = SampleStacks(check, PERF_SAMPLE_BRANCH_IND_CALL);
+  const auto calls = [](const LoopBranch& branch) { return branch.indirect && branch.links; };
+  const auto others = [](const LoopBranch& branch) { return branch.indirect && !branch.links; };
+  // QEMU and Linux disagree on what this mode selects, and no capture settles it.
+  if (!FollowBranches(check, samples, MixedBranchLoop(), others).empty()) {
+    return check.Report(FollowBranches(check, samples, MixedBranchLoop(), calls));
+  }
+  check.Report({{.what = "bhrb.ind_call",
+                 .expected = "indirect calls",
+                 .observed = "returns and indirect jumps, and no call",
+                 .layer = Layer::kKernel,
+                 .detail = "filter mode 2 selects the indirect branches that do not link",
+                 .evidence = "provisional",
+                 .unconfirmed = true,
+                 .code = "ind_call"}});
 }
 
 }  // namespace

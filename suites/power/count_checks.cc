@@ -1,12 +1,5 @@
 // Whether the counters count a loop of known length.
-#include <algorithm>
-#include <limits>
-
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/support/text.h"
 #include "suites/common/needs.h"
-#include "suites/power/count_oracles.h"
 #include "suites/power/measure.h"
 
 namespace pmuvet::power {
@@ -17,51 +10,46 @@ constexpr const char* kFreezing = "Linux arch/powerpc/perf/isa207-common.c, isa2
 constexpr const char* kRemedy =
     "Run it again on an idle CPU. If the count stays wrong, report it to the vendor.";
 constexpr const char* kExact = "power.count.instructions_exact";
+constexpr const char* kLeak = "power.exclusion.leak_share";
 constexpr int kRuns = 8;
 
-// The least count of some runs. An interrupt can only add to one.
 std::uint64_t LeastCount(Context& check, const perf::Attr& event, const CountedLoop& loop,
                          std::uint64_t passes, int runs) {
-  perf::Recorder counter = OpenRecorder({event});
-  std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
-  for (int run = 0; run < runs; ++run) {
-    least = std::min(least, check.Retry([&] {
-      return RequireUndisturbed(counter.Record([&] { loop.run(passes); })).reading.count();
-    }));
-  }
-  return least;
+  const perf::Group group = OpenGroup({event}, SetupOf({event}));
+  const Work work = [&] { loop.run(passes); };
+  return LeastOf(runs, [&] { return Count(check, group, work).reading.count(); });
 }
 
 // Starting and stopping cost the same around a single pass, so that run is taken off.
-void CheckInstructions(Context& check, std::uint64_t code, const CountedLoop& loop,
-                       std::uint64_t passes, int runs, const char* tolerance, double unit) {
-  const perf::Attr event = AttrOf({code});
-  const std::uint64_t overhead = LeastCount(check, event, loop, 1, kRuns);
-  const auto observed =
-      static_cast<std::int64_t>(LeastCount(check, event, loop, passes + 1, runs) - overhead);
-  const std::uint64_t expected = passes * loop.instructions;
-  check.Record(fmt::format("{} of {}", Hex(code), expected), observed);
-  check.Report(JudgeCount("instructions", expected, observed, check.tolerance(tolerance), unit,
-                          "event " + Hex(code)));
+void ExpectInstructions(Context& check, std::uint64_t code, const CountedLoop& loop,
+                        std::uint64_t passes, int runs, const char* tolerance) {
+  const std::uint64_t overhead = LeastCount(check, AttrOf({code}), loop, 1, kRuns);
+  const auto counted = static_cast<std::int64_t>(
+      LeastCount(check, AttrOf({code}), loop, passes + 1, runs) - overhead);
+  const auto expected = static_cast<std::int64_t>(passes * loop.instructions);
+  check.Record(fmt::format("{} of {}", Hex(code), expected), counted);
+  EXPECT_THAT(counted, IsWithinShare(check.tolerance(tolerance), expected))
+      << As{"instructions", "instructions",
+            fmt::format("event {} is off by {:+}", Hex(code), counted - expected)};
 }
 
 PMUVET_CHECK(.id = kExact,
              .rule = "Each of PMC1 to PMC5 counts exactly the instructions of a short loop.",
-             .source = kCounting, .remedy = kRemedy, .kind = Kind::kLive) {
+             .source = kCounting, .remedy = kRemedy, .kind = Kind::kLive,
+             .caught = {KernelFault("counts-twice")}) {
   constexpr std::uint64_t kPasses = 4000;  // a million instructions, mostly between two ticks
-  for (unsigned pmc = 1; pmc <= kProgrammableCounters + 1; ++pmc) {
-    CheckInstructions(
-        check, pmc <= kProgrammableCounters ? OnPmc(pmc, kAnyInstructions) : kPmc5Instructions,
-        AdditionLoop(), kPasses, kRuns, "power.count.short_loop", kPartsPerMillion);
+  for (unsigned pmc = 1; pmc <= 5; ++pmc) {
+    const std::uint64_t code = pmc == 5 ? kPmc5Instructions : OnPmc(pmc, kAnyInstructions);
+    ExpectInstructions(check, code, AdditionLoop(), kPasses, kRuns, "power.count.short_loop_error");
   }
 }
 
 PMUVET_CHECK(.id = "power.count.instructions_across_interrupts",
              .rule = "The count stays exact over a loop that timer ticks interrupt.",
-             .source = kCounting, .remedy = kRemedy, .kind = Kind::kLive, .after = {kExact}) {
+             .source = kCounting, .remedy = kRemedy, .kind = Kind::kLive, .after = {kExact},
+             .caught = {KernelFault("counts-twice")}) {
   for (const std::uint64_t code : {OnPmc(1, kAnyInstructions), kPmc5Instructions}) {
-    CheckInstructions(check, code, AdditionLoop(), 250'000, 1, "power.count.long_loop",
-                      kPartsPerMillion);
+    ExpectInstructions(check, code, AdditionLoop(), 250'000, 1, "power.count.long_loop_error");
   }
 }
 
@@ -71,31 +59,37 @@ PMUVET_CHECK(.id = "power.count.past_32_bits",
              .remedy =
                  "A count that is 2^31 or 2^32 short has lost an overflow interrupt: check "
                  "the kernel log, and the hypervisor.",
-             .kind = Kind::kLive, .needs = {needs::LongRun()}, .after = {kExact}) {
+             .kind = Kind::kLive, .needs = {needs::LongRun()}, .after = {kExact},
+             .caught = {KernelFault("count-wraps-at-32-bits")}) {
   const CountedLoop loop = AdditionLoop();
   const std::uint64_t passes = (Bit(32) + Bit(27)) / loop.instructions;
-  CheckInstructions(check, kPmc5Instructions, loop, passes, 1, "power.count.past_32_bits",
-                    kPercent);
+  ExpectInstructions(check, kPmc5Instructions, loop, passes, 1, "power.count.past_32_bits_error");
 }
 
 PMUVET_CHECK(.id = "power.count.period_change",
              .rule = "Changing the period of a running event adds nothing to its count.",
              .source = "Linux arch/powerpc/perf/core-book3s.c, power_pmu_start",
              .remedy = "Disable an event around PERF_EVENT_IOC_PERIOD if its count matters.",
-             .kind = Kind::kLive, .after = {kExact}) {
+             .kind = Kind::kLive, .after = {kExact},
+             .caught = {KnownDefect("power-period-change-inflates-count", "power10", "6.1")}) {
   constexpr std::uint64_t kPeriod = 1'000'000'000;  // far more than the loop counts
   constexpr std::uint64_t kPassesEachSide = 20'000;
   const CountedLoop loop = AdditionLoop();
-  perf::Recorder recorder =
-      OpenRecorder({AttrOf({kPmc5Instructions}).Sample(kPeriod, PERF_SAMPLE_TID)});
+  const Attrs attrs = {AttrOf({kPmc5Instructions}).Sample(kPeriod, PERF_SAMPLE_TID)};
+  perf::Recorder recorder = OpenRecorder(attrs, SetupOf(attrs));
   const std::uint64_t count = RequireUndisturbed(recorder.Record([&] {
                                 loop.run(kPassesEachSide);
                                 recorder.group().leader().SetPeriod(kPeriod);
                                 loop.run(kPassesEachSide);
                               })).reading.count();
   check.Record("count", count);
-  check.Report(JudgeCountOverPeriodChange(2 * kPassesEachSide * loop.instructions, count, kPeriod,
-                                          check.tolerance("power.count.period_change")));
+  const std::uint64_t expected = 2 * kPassesEachSide * loop.instructions;
+  // A count that takes the reload for events has a whole period in place of its first half.
+  const bool gained = count > kPeriod && count < kPeriod + expected;
+  EXPECT_THAT(count, IsWithinShare(check.tolerance("power.count.period_change_error"), expected))
+      << As{gained ? "gained_period" : "instructions", "instructions",
+            gained ? "it gained what was left of the old period" : "the period was set anew",
+            Layer::kKernel};
 }
 
 // How often the kernel rotates events that do not all fit: each tick, unless the lab has set it.
@@ -118,18 +112,20 @@ PMUVET_CHECK(.id = "power.count.multiplexed",
                  "to the length of the loop.",
              .source = "Linux kernel/events/core.c, perf_rotate_context",
              .remedy = "Run it again with the core's other threads idle and its frequency fixed.",
-             .kind = Kind::kLive, .after = {kExact}) {
+             .kind = Kind::kLive, .after = {kExact}, .caught = {KernelFault("counts-twice")}) {
   constexpr std::size_t kEvents = 8;
+  constexpr long kUsable = kProgrammableCounters + 1;
   const double seconds = 3 * kEvents * RotationSeconds(check);  // three turns each
   const CountedLoop loop = AdditionLoop();
   const perf::Attr attr = AttrOf({kAnyInstructions});
-  const auto passes = static_cast<std::uint64_t>(seconds / PaceOf(attr, loop.run).seconds_per_pass);
+  const double passes = std::floor(seconds / PaceOf(check, attr, loop.run).seconds_per_pass);
+  const double instructions = passes * static_cast<double>(loop.instructions);
   std::vector<perf::Event> events;
   while (events.size() < kEvents) {
     events.push_back(OpenOrFail(perf::Event::Open(attr), "instructions"));
   }
   for (const perf::Event& event : events) event.Enable();
-  loop.run(passes);
+  loop.run(static_cast<std::uint64_t>(passes));
   for (const perf::Event& event : events) event.Disable();
   std::vector<perf::Reading> readings;
   for (const perf::Event& event : events) {
@@ -138,34 +134,52 @@ PMUVET_CHECK(.id = "power.count.multiplexed",
                  fmt::format("{} in {} of {} ns", reading.count(), reading.time_running,
                              reading.time_enabled));
   }
-  check.Record("instructions", passes * loop.instructions);
-  check.Report(JudgeMultiplexing(readings, passes * loop.instructions, seconds,
-                                 kProgrammableCounters + 1, check.tolerance("power.count.scaled")));
+  check.Record("instructions", static_cast<std::uint64_t>(instructions));
+  const Tolerance scaling = check.tolerance("power.count.scaled_error");
+  const long used = RequireOwnTurns(readings, kUsable, instructions, seconds, scaling);
+
+  for (int number = 0; const perf::Reading& reading : readings) {
+    const std::string event = fmt::format("event {} of {}", ++number, kEvents);
+    EXPECT_THAT(reading.time_running > 0, IsTrue("a turn on the PMU", "none"))
+        << As{"no_turn", "multiplex.turns", event, Layer::kKernel};
+    if (reading.time_running == 0) continue;
+    const Number share = Number(reading.time_running) / reading.time_enabled;
+    EXPECT_THAT(reading.count() / share, IsWithinShare(scaling, instructions))
+        << As{"scaled_count", "multiplex.scaled_count",
+              fmt::format("{}, which ran {}% of the time", event, std::lround(100 * share))};
+  }
+  EXPECT_THAT(used, IsAtMost(kUsable).In("at a time"))
+      << As{"counters_in_use", "multiplex.counters",
+            "the sum of each event's running time over its enabled time", Layer::kKernel};
 }
 
 PMUVET_CHECK(.id = "power.exclusion.user_count",
              .rule = "A user-only count leaves out what the kernel does for system calls.",
-             .source = kFreezing, .remedy = kRemedy, .kind = Kind::kLive, .after = {kExact}) {
+             .source = kFreezing, .remedy = kRemedy, .kind = Kind::kLive, .after = {kExact},
+             .caught = {RigGap("QEMU ignores the freeze bits of MMCR2")}) {
   for (const std::uint64_t code : {OnPmc(1, kAnyInstructions), kPmc5Instructions}) {
-    CheckInstructions(check, code, AdditionAndSyscallLoop(), 4000, 3, "power.exclusion.leak",
-                      kPercent);
+    ExpectInstructions(check, code, AdditionAndSyscallLoop(), 4000, 3, kLeak);
   }
 }
 
 PMUVET_CHECK(.id = "power.exclusion.kernel_count",
              .rule = "A kernel-only count sees system calls, and nothing of a loop in user mode.",
              .source = kFreezing, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {needs::KernelCounting()}, .after = {kExact}) {
+             .needs = {needs::KernelCounting()}, .after = {kExact},
+             .caught = {RigGap("QEMU ignores the freeze bits of MMCR2")}) {
   constexpr std::uint64_t kPasses = 20'000;
+  constexpr std::uint64_t kLeastPerSyscall = 10;  // to save and restore a task's registers
   const perf::Attr event = AttrOf({kPmc5Instructions}).KernelOnly();
-  const KernelOnlyCounts counts{
-      .user_instructions = kPasses * AdditionLoop().instructions,
-      .syscalls = kPasses,
-      .without_syscalls = LeastCount(check, event, AdditionLoop(), kPasses, 3),
-      .with_syscalls = LeastCount(check, event, AdditionAndSyscallLoop(), kPasses, 3)};
-  check.Record("without_syscalls", counts.without_syscalls);
-  check.Record("with_syscalls", counts.with_syscalls);
-  check.Report(JudgeKernelOnlyCounts(counts, check.tolerance("power.exclusion.leak")));
+  const std::uint64_t without = LeastCount(check, event, AdditionLoop(), kPasses, 3);
+  const std::uint64_t with = LeastCount(check, event, AdditionAndSyscallLoop(), kPasses, 3);
+  check.Record("without_syscalls", without);
+  check.Record("with_syscalls", with);
+  const auto in_user = static_cast<double>(kPasses * AdditionLoop().instructions);
+  EXPECT_THAT(without, IsWithin(check.tolerance(kLeak).Times(in_user), 0).Meaning("next to none"))
+      << As{"user_loop", "kernel_count.user_loop",
+            fmt::format("over {} user instructions", in_user)};
+  EXPECT_THAT(with, IsAtLeast(kPasses * kLeastPerSyscall))
+      << As{"syscalls", "kernel_count.syscalls", fmt::format("over {} system calls", kPasses)};
 }
 
 }  // namespace

@@ -7,25 +7,6 @@
 #include "fixtures/support/text.h"
 
 namespace pmuvet::power {
-namespace {
-
-bool Lists(const std::vector<std::uint64_t>& values, std::uint64_t value) {
-  return std::find(values.begin(), values.end(), value) != values.end();
-}
-
-// Before ISA 3.1 the caller encodes the compare value, and must use the least exponent it can.
-bool CompareIsNormalized(std::uint64_t compare) {
-  constexpr BitField kExponent{7, 3};
-  constexpr BitField kTopOfMantissa{5, 2};
-  return kExponent.Of(compare) == 0 || kTopOfMantissa.Of(compare) != 0;
-}
-
-bool UsesCompareOfCode(std::uint64_t code, Isa isa) {
-  if (isa == Isa::k207) return !MatchesFabricResponse(code, isa);
-  return LayoutOf(isa).thresh_sel.Of(code) != 0;
-}
-
-}  // namespace
 
 std::string Name(Isa isa) {
   if (isa == Isa::k207) return "2.07";
@@ -55,17 +36,13 @@ CodeLayout LayoutOf(Isa isa) {
           .source = {45, 15}};
 }
 
-std::string Describe(const CodedEvent& event) {
-  std::string text = Hex(event.code);
-  if (event.config1 != 0) text += fmt::format(" with config1 {}", event.config1);
-  return text;
-}
-
 std::string Describe(const CodedGroup& group) {
-  if (group.size() == 1) return Describe(group.front());
   std::vector<std::string> members;
-  for (const CodedEvent& event : group) members.push_back(Describe(event));
-  return "{" + Join(members, ", ") + "}";
+  for (const CodedEvent& event : group) {
+    members.push_back(Hex(event.code));
+    if (event.config1 != 0) members.back() += fmt::format(" with config1 {}", event.config1);
+  }
+  return group.size() == 1 ? members.front() : "{" + Join(members, ", ") + "}";
 }
 
 bool IsCacheBusEvent(std::uint64_t code) {
@@ -97,40 +74,6 @@ std::uint64_t ThresholdCompare(const CodedEvent& event, Isa isa) {
   std::uint64_t exponent = 0;
   while (value >> 2 * exponent > kLargestMantissa) ++exponent;
   return exponent << 8 | value >> 2 * exponent;
-}
-
-std::optional<std::string> WhyInvalid(std::uint64_t code, const EventRules& rules) {
-  const CodeLayout layout = LayoutOf(rules.isa);
-  if (const std::uint64_t undefined = code & ~layout.DefinedBits()) {
-    return fmt::format("bits {} are reserved", Hex(undefined));
-  }
-  if (Lists(rules.broken_events, code)) return "the event is broken on this stepping";
-  if (Lists(rules.reserved_sample_modes, layout.sample_mode.Of(code))) {
-    return "its sample_mode is reserved";
-  }
-  if (Lists(rules.reserved_threshold_events, layout.thresh_start.Of(code)) ||
-      Lists(rules.reserved_threshold_events, layout.thresh_stop.Of(code))) {
-    return "its thresh_start or thresh_stop is reserved";
-  }
-  if (layout.ebb.Of(code) != 0) return "an event-based branch must be pinned and exclusive";
-  if (layout.bhrb.Of(code) != 0) return "only an event-based branch may set the BHRB bit";
-
-  const std::uint64_t pmc = layout.pmc.Of(code);
-  if (pmc > kCounters) return fmt::format("there is no PMC{}", pmc);
-  if (pmc > kProgrammableCounters) {
-    const std::uint64_t event = code & ~layout.ifm.mask();
-    if (event == kPmc5Instructions || event == kPmc6Cycles) return std::nullopt;
-    return fmt::format("PMC{} cannot be programmed", pmc);
-  }
-  constexpr std::uint64_t kCacheBankSelect = 8;
-  if (rules.isa == Isa::k207 && IsCacheBusEvent(code) &&
-      (layout.cache_sel.Of(code) & ~kCacheBankSelect) != 0) {
-    return "its cache_sel belongs in MMCRC, which only the hypervisor can write";
-  }
-  if (UsesCompareOfCode(code, rules.isa) && !CompareIsNormalized(layout.thresh_cmp.Of(code))) {
-    return "its thresh_cmp has an exponent that the mantissa does not need";
-  }
-  return std::nullopt;
 }
 
 }  // namespace pmuvet::power

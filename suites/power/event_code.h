@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace pmuvet::power {
@@ -20,7 +19,7 @@ std::string Name(Isa isa);
 struct BitField {
   constexpr std::uint64_t mask() const { return ((std::uint64_t{1} << width) - 1) << shift; }
   constexpr std::uint64_t Of(std::uint64_t word) const { return (word & mask()) >> shift; }
-  constexpr std::uint64_t Holding(std::uint64_t value) const { return value << shift & mask(); }
+  constexpr std::uint64_t With(std::uint64_t value) const { return value << shift & mask(); }
 
   unsigned shift = 0;
   unsigned width = 0;  // 0: there is no such field, and it reads as 0
@@ -61,9 +60,11 @@ inline constexpr std::uint64_t kMarkedInstructions = 0x401e0;
 inline constexpr std::uint64_t kPmc5Instructions = 0x500fa;  // all that PMC5 can count
 inline constexpr std::uint64_t kPmc6Cycles = 0x600f4;        // all that PMC6 can count
 
+constexpr unsigned PmcOf(std::uint64_t code) { return CodeLayout{}.pmc.Of(code); }
+
 // `code`, which names no counter, on the given one of PMC1 to PMC4.
 constexpr std::uint64_t OnPmc(unsigned pmc, std::uint64_t code) {
-  return code | CodeLayout{}.pmc.Holding(pmc);
+  return code | CodeLayout{}.pmc.With(pmc);
 }
 
 // An event that counts in any loop, for each of PMC1 to PMC6.
@@ -85,17 +86,7 @@ struct CodedEvent {
 using CodedGroup = std::vector<CodedEvent>;
 
 // "0x1001e", or "{0x500fa, 0x35340401e0 with config1 1000}".
-std::string Describe(const CodedEvent& event);
 std::string Describe(const CodedGroup& group);
-
-// What decides whether events open: the ISA level, and the tables of the model's driver.
-struct EventRules {
-  Isa isa = Isa::k310;
-  std::vector<std::uint64_t> reserved_sample_modes;
-  std::vector<std::uint64_t> reserved_threshold_events;
-  std::vector<std::uint64_t> broken_events;  // of this stepping
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> alternatives;
-};
 
 // Units 6 to 9 are the L2 and L3 caches, whose events share one bus.
 bool IsCacheBusEvent(std::uint64_t code);
@@ -108,8 +99,5 @@ std::optional<std::uint64_t> L1Qualifier(std::uint64_t code, Isa isa);
 
 // The threshold compare value as MMCRA holds it: an exponent above a mantissa.
 std::uint64_t ThresholdCompare(const CodedEvent& event, Isa isa);
-
-// Why the code is invalid in any group, or nothing. The event is neither pinned nor exclusive.
-std::optional<std::string> WhyInvalid(std::uint64_t code, const EventRules& rules);
 
 }  // namespace pmuvet::power

@@ -1,10 +1,8 @@
 // Which processor this is, and whether the kernel drives it as that.
-#include <array>
+#include <cerrno>
 
 #include "fixtures/machine/identity.h"
-#include "fixtures/support/text.h"
 #include "suites/power/measure.h"
-#include "suites/power/model.h"
 
 namespace pmuvet::power {
 namespace {
@@ -16,7 +14,8 @@ std::string Entry(const std::map<std::string, std::string>& entries, const std::
 
 // Before Linux 6.0 sysfs does not name the driver, but the boot log does, and only the fallback
 // driver has 20-bit event codes.
-Probed<std::string> DriverName(const System& system, const Files& pmu) {
+Probed<std::string> DriverName(const System& system) {
+  const Files& pmu = system.pmus.at("cpu");
   if (Probed<std::string> name = pmu.Read("caps/pmu_name"); !name.absent()) return name;
   for (const std::string& line : system.kernel_log.value_or({})) {
     const std::size_t end = line.find(" performance monitor hardware support registered");
@@ -34,27 +33,24 @@ PMUVET_CHECK(.id = "power.driver.matches_model",
                  "partition has migrated to another model, reboot it.",
              .gate = Gate::kOfAll, .unit = "the processor's own driver",
              .caught = {UnitTest("PowerStatic.TheFallbackDriverFails")}) {
-  const auto pmu = check.system().pmus.find("cpu");
-  const std::string driver = pmu == check.system().pmus.end()
-                                 ? "no core PMU"
-                                 : Known(DriverName(check.system(), pmu->second));
+  const System& system = check.system();
+  const bool bound = system.pmus.contains("cpu");
+  const std::string driver = bound ? Known(DriverName(system)) : "no core PMU";
   check.Record("pmu_name", driver);
   const bool fallback = driver == "ISAv3" || driver == "GENERIC_COMPAT";
-  Finding finding{"power.pmu_name", "the processor's own driver", driver, Layer::kKernel,
-                  Describe(Identify(check.cpu()))};
+  const Expected* stated = check.Find("power.pmu_name");
+  const std::string expected = stated != nullptr ? stated->text() : "the processor's own driver";
+  As as{"driver", "power.pmu_name", Describe(Identify(check.cpu())), Layer::kKernel, {}, stated};
+  as.fields = {{"driver", driver}, {"expected_driver", expected}};
   if (fallback) {
-    finding.detail +=
+    as.detail +=
         " has only the fallback driver, without extended registers, branch history or the "
         "model's events";
   }
   // Every POWER check goes by the event codes and registers of one processor's driver.
   check.ReportUnusable();
-  if (const Expected* expected = check.Find("power.pmu_name")) {
-    finding.expected = expected->text();
-    check.Expect(expected->Allows(driver), Citing(*expected, finding));
-  } else {
-    check.Expect(!fallback && pmu != check.system().pmus.end(), finding);
-  }
+  const bool own = stated != nullptr ? stated->Allows(driver) : bound && !fallback;
+  EXPECT_THAT(own, IsTrue(expected, driver)) << as;
 }
 
 PMUVET_CHECK(.id = "power.access.permitted",
@@ -62,9 +58,16 @@ PMUVET_CHECK(.id = "power.access.permitted",
              .source = "Linux kernel/events/core.c, perf_event_open",
              .remedy = "Run as root or with CAP_PERFMON, or lower kernel.perf_event_paranoid.",
              .kind = Kind::kLive, .after = {"power.driver.matches_model"}, .gate = Gate::kOfLive,
-             .unit = "perf_event_open") {
+             .unit = "perf_event_open", .caught = {KernelFault("no-pmu-takes-raw-events")}) {
   check.ReportUnusable();
-  check.Report(JudgeFirstOpen(perf::OpenError(AttrOf({kPmc5Instructions}))));
+  const int error = perf::OpenError(AttrOf({kPmc5Instructions}));
+  if (error == EACCES || error == EPERM || error == ENOSYS) {
+    Block("perf_event_open gives " + ErrnoName(error) +
+          ": run as root or with CAP_PERFMON, or lower kernel.perf_event_paranoid; a container "
+          "must also allow the system call");
+  }
+  if (error == EBUSY) Block("something other than perf_event has reserved the PMU");
+  EXPECT_THAT(error, IsErrno(0)) << As{"errno", "open", "", Layer::kKernel};
 }
 
 PMUVET_CHECK(.id = "power.identity.pvr_matches_cpuinfo",
@@ -80,10 +83,11 @@ PMUVET_CHECK(.id = "power.identity.pvr_matches_cpuinfo",
   for (const Cpu& cpu : check.machine().cpus) {
     const std::uint32_t own = Known(cpu.pvr);
     shown |= revision.ends_with(fmt::format("(pvr {:04x} {:04x})", own >> 16, own & 0xffff));
-    check.Expect(own >> 16 == pvr >> 16, {"pvr.version", Hex(pvr >> 16), Hex(own >> 16),
-                                          Layer::kFirmware, fmt::format("CPU {}", cpu.number)});
+    EXPECT_THAT(own >> 16, Is(pvr >> 16).InHex())
+        << As{"mixed_models", "pvr.version", fmt::format("CPU {}", cpu.number), Layer::kFirmware};
   }
-  check.Expect(shown, {"cpuinfo.revision", "PVR " + Hex(pvr), revision, Layer::kKernel});
+  EXPECT_THAT(shown, IsTrue("PVR " + Hex(pvr), revision))
+      << As{"revision", "cpuinfo.revision", "", Layer::kKernel};
 }
 
 PMUVET_CHECK(.id = "power.identity.base_platform",
@@ -95,20 +99,17 @@ PMUVET_CHECK(.id = "power.identity.base_platform",
              .caught = {UnitTest("PowerStatic.AWrongBasePlatformFails")}) {
   const Expected& expected = check.expected("power.platform");
   const std::string base = Entry(check.system().auxv, "AT_BASE_PLATFORM");
-  const Layer layer = MmcrRulesOf(check).partition ? Layer::kKernel : Layer::kFirmware;
+  const Layer layer = InPartition(check) ? Layer::kKernel : Layer::kFirmware;
   check.Expect(expected.Allows(base),
                Citing(expected, {"auxv.base_platform", expected.text(), base, layer}));
 }
 
-struct Mode {
-  const char* platform;
-  Isa isa;
-};
-constexpr std::array<Mode, 5> kModes = {{{"power8", Isa::k207},
-                                         {"power9", Isa::k300},
-                                         {"power10", Isa::k310},
-                                         {"power11", Isa::k310},
-                                         {"power12", Isa::k310}}};
+// Each AT_PLATFORM and its ISA level, oldest first.
+const std::vector<std::pair<std::string, std::string>> kModes = {{"power8", "2.07"},
+                                                                 {"power9", "3.0"},
+                                                                 {"power10", "3.1"},
+                                                                 {"power11", "3.1"},
+                                                                 {"power12", "3.1"}};
 
 PMUVET_CHECK(.id = "power.identity.mode_consistent",
              .rule =
@@ -130,20 +131,21 @@ PMUVET_CHECK(.id = "power.identity.mode_consistent",
   }
 
   std::optional<std::string> level;
-  for (const Mode& mode : kModes) {
-    if (platform == mode.platform) level = Name(mode.isa);
-    if (own.text() == mode.platform) break;
+  for (const auto& [mode, its_level] : kModes) {
+    if (platform == mode) level = its_level;
+    if (own.text() == mode) break;
   }
   if (platform == own.text()) level = check.expected("power.isa").text();
+  EXPECT_THAT(level.has_value(), IsTrue(own.text() + " or an older mode", platform))
+      << As{"platform", "auxv.platform", "", Layer::kFirmware, {}, &own};
   if (level) {
-    check.ExpectEq("auxv.hwcap2.isa", *level, Name(isa), Layer::kKernel);
-  } else {
-    check.Report({Citing(
-        own, {"auxv.platform", own.text() + " or an older mode", platform, Layer::kFirmware})});
+    EXPECT_THAT(Name(isa), Is(*level)) << As{"isa_level", "auxv.hwcap2.isa", "", Layer::kKernel};
   }
   const std::uint64_t bits = ParseNumber(Entry(check.system().auxv, "AT_HWCAP2")).value_or(0);
-  check.ExpectEq("auxv.hwcap2.arch_2_07", true, (bits & kIsa207) != 0, Layer::kKernel);
-  check.ExpectEq("auxv.hwcap2.ebb", true, (bits & kEventBasedBranches) != 0, Layer::kKernel);
+  EXPECT_THAT((bits & kIsa207) != 0, IsTrue("set", "clear"))
+      << As{"arch_2_07", "auxv.hwcap2.arch_2_07", "", Layer::kKernel};
+  EXPECT_THAT((bits & kEventBasedBranches) != 0, IsTrue("set", "clear"))
+      << As{"ebb", "auxv.hwcap2.ebb", "", Layer::kKernel};
 }
 
 }  // namespace

@@ -1,108 +1,97 @@
 #include "suites/power/measure.h"
 
-#include <algorithm>
-#include <chrono>
-#include <limits>
 #include <thread>
 
-#include "fixtures/measure/open.h"
-#include "fixtures/measure/undisturbed.h"
-#include "fixtures/support/text.h"
-#include "fixtures/workloads/power.h"
-#include "suites/power/model.h"
-
 namespace pmuvet::power {
-namespace {
 
-constexpr std::uint64_t kBurstSamples = 2;
-
-SampledRun SampleOnce(Attrs attrs, const Loop& loop, const SamplingPlan& plan,
-                      perf::Tolerated tolerated = {}) {
-  attrs.front().Sample(plan.period, 0);
-  perf::Recording recording = RequireUndisturbed(
-      OpenRecorder(std::move(attrs)).Record([&] { loop(plan.passes); }), tolerated);
-  return {plan.period, recording.reading.count(), std::move(recording.records.samples)};
+perf::Attr AttrOf(const CodedEvent& event) {
+  perf::Attr attr(PERF_TYPE_RAW, event.code);
+  attr.raw.config1 = event.config1;
+  attr.raw.exclude_user = event.exclude_user;
+  attr.raw.exclude_kernel = event.exclude_kernel;
+  attr.raw.exclude_hv = event.exclude_hv;
+  attr.raw.exclude_idle = event.exclude_idle;
+  if (event.branch_filter != 0) attr.Branches(event.branch_filter);
+  return attr;
 }
 
-}  // namespace
-
-void CheckTrials(Context& check, const Trials& trials) {
-  std::size_t refused = 0;
-  check.Report(JudgeTrials(trials, [&](const Attrs& attrs) -> GroupFate {
-    perf::Group group;
-    for (const perf::Attr& attr : attrs) {
-      if (const int error = group.Add(attr)) {
-        ++refused;
-        return {group.size(), error};
-      }
-    }
-    return {group.size()};
-  }));
-  check.Record("tried", trials.size());
-  check.Record("refused", refused);
+Attrs AttrsOf(const CodedGroup& group) {
+  Attrs attrs;
+  for (const CodedEvent& event : group) attrs.push_back(AttrOf(event));
+  return attrs;
 }
 
-ErrorsByBit TryEachRegister(const perf::Attr& event,
-                            perf::Attr& (perf::Attr::*ask)(std::uint64_t mask)) {
-  ErrorsByBit errors{};
-  for (unsigned bit = 0; bit < errors.size(); ++bit) {
-    perf::Attr attr = event;
-    errors[bit] = perf::OpenError((attr.*ask)(Bit(bit)));
-  }
-  return errors;
-}
-
-perf::Recorder OpenRecorder(Attrs attrs) {
-  attrs.front().Pinned();
+Setup SetupOf(const Attrs& attrs) {
   CodedGroup group;
   for (const perf::Attr& attr : attrs) group.push_back({attr.raw.config, attr.raw.config1});
-  return OpenOrFail(perf::Recorder::Open(attrs), Describe(group));
+  return {.what = Describe(group)};
 }
 
-Pace PaceOf(const perf::Attr& event, const Loop& loop) {
+void ExpectOpen(Context& check, const std::string& what, const Attrs& attrs,
+                const OpenResult& expected, const Expected* stated) {
+  As as{.detail = expected.why, .fields = {{"setting", expected.setting}}, .stated = stated};
+  perf::Group group;
+  int error = 0;
+  for (std::size_t member = 0; member < attrs.size() && error == 0; ++member) {
+    const int answer = member == expected.member ? expected.error : 0;
+    as.fields["events"] += (member == 0 ? "" : ",") + Hex(attrs[member].raw.config);
+    if (attrs.size() > 1) as.detail = fmt::format("event {} of {}", member + 1, expected.why);
+    ExpectErrnos(check, {{what, [&] { return error = group.Add(attrs[member]); }, answer, as}});
+    if (answer != 0) break;
+  }
+  check.RecordSum("tried", 1);
+  check.RecordSum("refused", error != 0 ? 1 : 0);
+}
+
+Pace PaceOf(Context& check, const perf::Attr& event, const Loop& loop) {
   // This first run also tells a dead counter from one that somebody else holds.
   // A marked event counts only a random few of its instructions, and may need the longer run.
   constexpr std::uint64_t kFewPasses = 2000;
   constexpr std::uint64_t kManyPasses = 200'000;
-  perf::Recorder counter = OpenRecorder({event.Counting()});
   const auto counts = [&](std::uint64_t passes) {
-    return RequireUndisturbed(counter.Record([&] { loop(passes); })).reading.count() != 0;
+    const Work work = [&] { loop(passes); };
+    return Count(check, {event.Counting()}, work, SetupOf({event})).reading.count() != 0;
   };
   if (!counts(kFewPasses) && !counts(kManyPasses)) {
-    throw Fatal({"count", "more than 0", "0", Layer::kSilicon,
-                 fmt::format("event {} over {} passes", Hex(event.raw.config), kManyPasses)});
+    Finding dead{.what = "count", .expected = "more than 0", .observed = "0", .code = "no_count"};
+    dead.detail = fmt::format("event {} over {} passes", Hex(event.raw.config), kManyPasses);
+    throw Fatal(dead);
   }
-  const Pace pace = MeasurePace(perf::Attr(event).Pinned(), loop);
-  if (pace.events_per_pass == 0) throw Disturbed("the event left the PMU while it was timed");
-  return pace;
-}
-
-SamplingPlan Plan(const Pace& pace, std::uint64_t samples, int attempt) {
-  return PlanSampling(pace, MaxSampleRate(), {.samples = samples, .attempt = attempt});
-}
-
-SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const Loop& loop,
-                      std::uint64_t samples) {
-  const Pace pace = check.Retry([&] { return PaceOf(attrs.front(), loop); });
-  return check.Retry([&] { return SampleOnce(attrs, loop, Plan(pace, samples, check.attempt())); });
-}
-
-SamplingPlan PlanBurst(const Pace& pace, int attempt) {
-  return PlanSampling(pace, std::numeric_limits<std::uint64_t>::max(),
-                      {.samples = kBurstSamples, .attempt = attempt});
-}
-
-void RestBeforeBurst() {
-  // Setting a period interrupts once more.
-  std::this_thread::sleep_for(
-      std::chrono::duration<double>((kBurstSamples + 1) / InterruptBudget(MaxSampleRate())));
-}
-
-SampledRun SampleBurst(Context& check, Attrs attrs, const Loop& loop) {
-  const Pace pace = check.Retry([&] { return PaceOf(attrs.front(), loop); });
   return check.Retry([&] {
-    RestBeforeBurst();
-    return SampleOnce(attrs, loop, PlanBurst(pace, check.attempt()), {.context_switches = false});
+    const Pace pace = MeasurePace(perf::Attr(event).Pinned(), loop);
+    if (pace.events_per_pass == 0) throw Disturbed("the event left the PMU while it was timed");
+    return pace;
+  });
+}
+
+SampledLoop SampleEvent(Context& check, perf::Attr event, const Loop& loop, std::uint64_t samples) {
+  const Pace pace = PaceOf(check, event, loop);
+  return SampleLoop(check, {event.Sample(kPaced, 0)}, loop, {samples}, SetupOf({event}), pace);
+}
+
+perf::Attr SamplingRegisters(perf::Attr leader, std::uint64_t mask) {
+  leader.raw.exclusive = 1;
+  return leader.Sample(kPaced, 0).InterruptRegisters(mask | Bit(kNip));
+}
+
+SampledLoop SampleBurst(Context& check, Attrs attrs,
+                        const std::function<void(const perf::Event& leader)>& first) {
+  constexpr std::uint64_t kSamples = 2;
+  const CountedLoop loop = AdditionLoop();
+  const Pace pace = PaceOf(check, attrs.front(), loop.run);
+  return check.Retry([&] {
+    const SamplingPlan plan =
+        PlanSampling(pace, UINT64_MAX, {.samples = kSamples, .attempt = check.attempt()});
+    attrs.front().Sample(plan.period, 0);
+    perf::Recorder recorder = OpenRecorder(attrs, SetupOf(attrs));
+    // Setting a period interrupts once more.
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>((kSamples + 1) / InterruptBudget(MaxSampleRate())));
+    const perf::Recording recording = recorder.Record([&] {
+      if (first) first(recorder.group().leader());
+      loop.run(plan.passes);
+    });
+    return SampledLoop{RequireUndisturbed(recording, {.context_switches = false}), plan.period};
   });
 }
 
@@ -114,49 +103,45 @@ Samples WithRegisters(Samples samples) {
   return samples;
 }
 
-Samples Interrupting(Samples samples, CodeRange code) {
-  const std::size_t taken = samples.size();
-  samples = WithRegisters(std::move(samples));
+Samples Interrupting(const SampledLoop& run, CodeRange code) {
+  Samples samples = WithRegisters(run.samples());
   std::erase_if(samples,
                 [&](const perf::Sample& sample) { return !code.Contains(Sampled(sample, kNip)); });
-  if (samples.empty()) {
-    throw Fatal({"nip", "samples from inside the loop", fmt::format("none of {}", taken)});
+  if (!samples.empty()) return samples;
+  Finding none{.what = "nip", .expected = "samples from inside the loop", .code = "none_in_loop"};
+  none.observed = fmt::format("none of {}", run.samples().size());
+  throw Fatal(none);
+}
+
+long RequireOwnTurns(const std::vector<perf::Reading>& events, long counters, double instructions,
+                     double seconds, const Tolerance& scaling) {
+  double shares = 0;
+  bool missed = false;
+  bool explained = true;
+  for (const perf::Reading& event : events) {
+    const auto enabled = static_cast<double>(event.time_enabled);
+    const auto running = static_cast<double>(event.time_running);
+    const double counted = static_cast<double>(event.count()) / instructions;
+    if (running > 0) shares += running / enabled;
+    if (scaling.Allows(counted * enabled / running - 1)) continue;
+    // An event's clock runs on while a hypervisor has taken the processor away. If all of that time
+    // fell into the event's turns, or none of it, the scaled count is off by a known factor.
+    const double needed = seconds * 1e9;
+    const double least = (running - (enabled - needed)) * (1 - scaling.bound);
+    const double most = std::min(running, needed) * (1 + scaling.bound);
+    const double worked = needed * counted;
+    missed = true;
+    explained &= enabled > needed && worked > 0 && least <= worked && worked <= most;
   }
-  return samples;
-}
-
-perf::Attr SamplingRegisters(perf::Attr leader, std::uint64_t mask) {
-  leader.raw.exclusive = 1;
-  return leader.InterruptRegisters(mask | Bit(kNip));
-}
-
-void MmcrProbe::Hold(const CodedGroup& group, Topic topic, const std::string& when) {
-  Hold(group, {topic}, AttrsOf(group),
-       when.empty() ? Describe(group) : Describe(group) + " " + when);
-}
-
-void MmcrProbe::Hold(const CodedGroup& group, const std::vector<Topic>& topics, Attrs attrs,
-                     const std::string& when) {
-  constexpr std::uint64_t kSamples = 6;
-  const std::uint64_t mask = ExpectedRegisters(check_);
-  const CountedLoop loop = AdditionLoop();
-  attrs.front() = SamplingRegisters(attrs.front(), mask);
-  Pace& pace = paces_[group.front().code];
-  if (pace.events_per_pass == 0) {
-    pace = check_.Retry([&] { return PaceOf(attrs.front(), loop.run); });
+  // The events are not enabled at one instant, so their shares add up only roughly. One counter may
+  // be the watchdog's.
+  const long used = std::lround(shares);
+  if (used + 1 < counters) {
+    throw Disturbed(fmt::format(
+        "the events had {:.1f} of {} counters; something else holds the rest", shares, counters));
   }
-  const SampledRun run = check_.Retry(
-      [&] { return SampleOnce(attrs, loop.run, Plan(pace, kSamples, check_.attempt())); });
-  const Samples samples = Interrupting(run.samples, loop.code);
-  const std::vector<MmcrField> fields = ExpectedMmcrs(group, MmcrRulesOf(check_));
-  for (const Topic topic : topics) {
-    check_.Report(JudgeMmcrs(Select(fields, topic, mask), samples, when));
-  }
-}
-
-CodedGroup BehindLeader(const CodedEvent& event) {
-  const bool on_pmc5 = CodeLayout{}.pmc.Of(event.code) == CodeLayout{}.pmc.Of(kPmc5Instructions);
-  return {{on_pmc5 ? OnPmc(1, kAnyInstructions) : kPmc5Instructions}, event};
+  if (!missed || !explained || used > counters) return used;
+  throw Disturbed("the loop lost time to the hypervisor or to the core's other threads");
 }
 
 }  // namespace pmuvet::power

@@ -1,91 +1,53 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
+// What the live POWER checks add to fixtures/measure.
 
-#include "fixtures/check/context.h"
-#include "fixtures/measure/pace.h"
-#include "fixtures/perf/recorder.h"
-#include "fixtures/workloads/labels.h"
-#include "suites/power/event_code.h"
-#include "suites/power/mmcr.h"
-#include "suites/power/sample_oracles.h"
-#include "suites/power/trials.h"
+#include "fixtures/measure/requests.h"
+#include "fixtures/workloads/power.h"
+#include "suites/power/model.h"
 
-// How the live POWER checks open events and take samples.
 namespace pmuvet::power {
 
 // The prerequisites of every check that reads registers out of samples.
 inline const std::vector<std::string> kAfterSampledRegisters = {"power.sampling.one_per_period",
                                                                 "power.regs.accepted_mask"};
 
-// Puts the trials to the kernel. No event is ever enabled.
-void CheckTrials(Context& check, const Trials& trials);
+perf::Attr AttrOf(const CodedEvent& event);
+Attrs AttrsOf(const CodedGroup& group);
 
-// The errno for each bit of the mask that `ask` puts into a copy of `event`.
-ErrorsByBit TryEachRegister(const perf::Attr& event,
-                            perf::Attr& (perf::Attr::*ask)(std::uint64_t mask));
+// Names the events by their codes, should the kernel refuse them.
+Setup SetupOf(const Attrs& attrs);
 
-// Events that the model must accept. A refusal ends the check. They are pinned, so that they do not
-// take turns with an ordinary profiler's.
-perf::Recorder OpenRecorder(Attrs attrs);
+// Opens a group member by member, up to the one that is or should be refused. Nothing is enabled.
+void ExpectOpen(Context& check, const std::string& what, const Attrs& attrs,
+                const OpenResult& expected, const Expected* stated = nullptr);
 
 // How fast the loop raises the event. An event that never counts throws Fatal.
-Pace PaceOf(const perf::Attr& event, const Loop& loop);
+Pace PaceOf(Context& check, const perf::Attr& event, const Loop& loop);
 
-// A period and a length for about so many samples.
-SamplingPlan Plan(const Pace& pace, std::uint64_t samples, int attempt);
-
-struct SampledRun {
-  std::uint64_t period = 0;
-  std::uint64_t count = 0;  // of the leader
-  Samples samples;
-};
-
-// Runs the loop for about `samples` overflows of the first event, which has its sample fields set
-// and gets its period here. A disturbed run is taken again.
-SampledRun SampleLoop(Context& check, std::vector<perf::Attr> attrs, const Loop& loop,
-                      std::uint64_t samples);
-
-// Some measurements are void if the thread is switched out, as it will be in a run that keeps to a
-// low sample rate. They take a burst of two samples, and rest before it to keep the rate on
-// average.
-SamplingPlan PlanBurst(const Pace& pace, int attempt);
-void RestBeforeBurst();
-
-// Like SampleLoop, for one burst in which the thread kept its CPU.
-SampledRun SampleBurst(Context& check, Attrs attrs, const Loop& loop);
-
-// Newer kernels withhold the registers of a user-only sample that skids into the kernel. If all
-// samples lack them, that is no skid, and they stay for an oracle to fail on.
-Samples WithRegisters(Samples samples);
-
-// The samples that interrupted `code`, by their nip. If there is none, throws Fatal.
-Samples Interrupting(Samples samples, CodeRange code);
+// Runs the loop for about so many samples of `event`, which gets its period here.
+SampledLoop SampleEvent(Context& check, perf::Attr event, const Loop& loop, std::uint64_t samples);
 
 // `leader` as it samples the registers of `mask`. It has the PMU to itself, so that they show no
 // other event, and asks for no IP, as the driver drops a sample whose SIAR it cannot use for one.
 perf::Attr SamplingRegisters(perf::Attr leader, std::uint64_t mask);
 
-// Holds the control registers against what a group must program. An event that never counts shows
-// all the same, as a silent member behind a leader that does.
-class MmcrProbe {
- public:
-  explicit MmcrProbe(Context& check) : check_(check) {}
+// Two samples of AdditionLoop by the leader, with no context switch. A run that kept to a low
+// sample rate would be switched out, so this rests before it. `first` runs with the group enabled.
+SampledLoop SampleBurst(Context& check, Attrs attrs,
+                        const std::function<void(const perf::Event& leader)>& first = nullptr);
 
-  void Hold(const CodedGroup& group, Topic topic, const std::string& when = "");
-  // While `attrs` run, which must mean the same as `group`.
-  void Hold(const CodedGroup& group, const std::vector<Topic>& topics, Attrs attrs,
-            const std::string& when);
+// Newer kernels withhold the registers of a user-only sample that skids into the kernel. If all
+// samples lack them, that is no skid, and they stay for the check to fail on.
+Samples WithRegisters(Samples samples);
 
- private:
-  Context& check_;
-  std::map<std::uint64_t, Pace> paces_;  // by the leader's code: timing costs more than a run
-};
+// The samples that interrupted `code`, by their nip. If there is none, throws Fatal.
+Samples Interrupting(const SampledLoop& run, CodeRange code);
 
-// `event` behind a leader that counts instructions on another PMC.
-CodedGroup BehindLeader(const CodedEvent& event);
+// Of events that took turns on `counters` counters to count a loop, which needs `seconds` at full
+// speed: how many counters they used. Throws Disturbed if something else had those, or if the time
+// that the loop lost accounts for every scaled count that is off.
+long RequireOwnTurns(const std::vector<perf::Reading>& events, long counters, double instructions,
+                     double seconds, const Tolerance& scaling);
 
 }  // namespace pmuvet::power

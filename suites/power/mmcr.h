@@ -1,44 +1,54 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "fixtures/check/result.h"
-#include "fixtures/perf/records.h"
-#include "suites/power/event_code.h"
-#include "suites/power/registers.h"
+#include "suites/power/measure.h"
 
 namespace pmuvet::power {
 
-// What, beside the events, decides the contents of the monitor mode control registers.
-struct MmcrRules {
-  Isa isa = Isa::k310;
-  bool compatibility_mode = false;
-  bool partition = true;  // false on PowerNV, where Linux is the hypervisor
-  bool cc56run = true;    // PMC5 and PMC6 keep counting while the thread idles
-};
-
-// What a field is about. Each check judges one topic, so that one fault is one failure.
-enum class Topic { kSelection, kQualifiers, kFreezing, kMarking, kBranches };
-
 struct MmcrField {
-  Topic topic;
   SampledRegister in;
   std::string name;
   BitField bits;
   std::uint64_t value;
 };
+using MmcrFields = std::vector<MmcrField>;
 
-// The fields as the overflow handler must find them while `group` is alone on the PMU. The group
-// must fit as it stands, without alternative codes.
-std::vector<MmcrField> ExpectedMmcrs(const CodedGroup& group, const MmcrRules& rules);
+// The monitor mode control registers as the overflow handler must find them while a group is alone
+// on the PMU. The group must fit as it stands, without alternative codes.
+class ExpectedMmcrs {
+ public:
+  ExpectedMmcrs(const Context& check, CodedGroup group);
 
-// Those of one topic that lie in the registers of `mask`.
-std::vector<MmcrField> Select(std::vector<MmcrField> fields, Topic topic, std::uint64_t mask);
+  // Each check takes one topic, so that one fault is one failure.
+  MmcrFields Selection() const;
+  MmcrFields Qualifiers() const;
+  MmcrFields Freezing() const;
+  MmcrFields Marking() const;
+  MmcrFields Branches() const;
 
-// One finding for each field that is wrong in any sample. `when` says what was running.
-Findings JudgeMmcrs(const std::vector<MmcrField>& fields, const std::vector<perf::Sample>& samples,
-                    const std::string& when);
+ private:
+  static constexpr CodedEvent kUnused{.exclude_kernel = false, .exclude_hv = false};
+
+  CodedEvent On(unsigned pmc) const { return on_pmc_.contains(pmc) ? on_pmc_.at(pmc) : kUnused; }
+  // A setting that the counters share has what any event asks for.
+  std::uint64_t Shared(const auto& asked) const {
+    std::uint64_t value = 0;
+    for (const CodedEvent& event : group_) value |= std::invoke(asked, event);
+    return value;
+  }
+
+  const Context& check_;
+  const CodedGroup group_;
+  const Isa isa_ = RunningIsa(check_);
+  const CodeLayout layout_ = LayoutOf(isa_);
+  std::map<unsigned, CodedEvent> on_pmc_;
+};
+
+// A few samples of all the model's registers, from AdditionLoop. An event that never counts shows
+// in them all the same, as a silent member behind a leader that does.
+Samples SampleMmcrs(Context& check, Attrs attrs);
+
+// Each field that the model can sample is right in all the samples. `when` says what was running.
+void ExpectFields(const Context& check, const Samples& samples, const MmcrFields& fields,
+                  const std::string& when);
 
 }  // namespace pmuvet::power

@@ -1,7 +1,6 @@
 // Whether each field of an event code reaches its place in the control registers.
 #include "suites/common/needs.h"
-#include "suites/power/measure.h"
-#include "suites/power/model.h"
+#include "suites/power/mmcr.h"
 
 namespace pmuvet::power {
 namespace {
@@ -10,24 +9,33 @@ constexpr const char* kSource = "Linux arch/powerpc/perf/isa207-common.c, isa207
 constexpr const char* kRemedy =
     "Update the kernel. If its source sets the field, the hardware or hypervisor loses it.";
 
+// `event` behind a leader that counts instructions on another PMC.
+CodedGroup BehindLeader(const CodedEvent& event) {
+  const bool on_pmc5 = PmcOf(event.code) == PmcOf(kPmc5Instructions);
+  return {{on_pmc5 ? OnPmc(1, kAnyInstructions) : kPmc5Instructions}, event};
+}
+
+bool Opens(const Context& check, const CodedGroup& group) {
+  const std::optional<OpenResult> result = ExpectedOpen(group, EventRulesOf(check));
+  return result && result->error == 0;
+}
+
 // The lists below serve all models, so each model runs the groups that it accepts.
-void CheckThoseThatOpen(Context& check, const std::vector<CodedGroup>& groups, Topic topic) {
-  const EventRules rules = EventRulesOf(check);
-  MmcrProbe probe(check);
-  std::size_t ran = 0;
+void ExpectProgrammed(Context& check, std::vector<CodedGroup> groups,
+                      MmcrFields (ExpectedMmcrs::*topic)() const) {
+  std::erase_if(groups, [&](const CodedGroup& group) { return !Opens(check, group); });
   for (const CodedGroup& group : groups) {
-    const std::optional<GroupFate> fate = ExpectedFate(group, rules);
-    if (!fate || fate->error != 0) continue;
-    probe.Hold(group, topic);
-    ++ran;
+    const Samples samples = SampleMmcrs(check, AttrsOf(group));
+    ExpectFields(check, samples, (ExpectedMmcrs(check, group).*topic)(), Describe(group));
   }
-  check.Record("groups", ran);
+  check.Record("groups", groups.size());
 }
 
 PMUVET_CHECK(.id = "power.mmcr.counter_selection",
              .rule = "MMCR0 enables the counters in use, and MMCR1 selects each one's event.",
              .source = kSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {SampledRegisterNeed(kMmcr1)}, .after = kAfterSampledRegisters) {
+             .needs = {SampledRegisterNeed(kMmcr1)}, .after = kAfterSampledRegisters,
+             .caught = {KernelFault("revives-power10-cc56run-clear")}) {
   std::vector<CodedGroup> groups = {
       {{kPmc5Instructions}},
       {{kPmc6Cycles}},
@@ -41,7 +49,7 @@ PMUVET_CHECK(.id = "power.mmcr.counter_selection",
       groups.push_back(BehindLeader({OnPmc(pmc, code)}));
     }
   }
-  CheckThoseThatOpen(check, groups, Topic::kSelection);
+  ExpectProgrammed(check, groups, &ExpectedMmcrs::Selection);
 }
 
 PMUVET_CHECK(.id = "power.mmcr.qualifiers",
@@ -49,7 +57,8 @@ PMUVET_CHECK(.id = "power.mmcr.qualifiers",
                  "The L1 qualifier and radix scope reach MMCR1, l2l3_sel reaches MMCR2, and "
                  "each counter's source selection reaches MMCR3.",
              .source = kSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .needs = {SampledRegisterNeed(kMmcr1)}, .after = kAfterSampledRegisters) {
+             .needs = {SampledRegisterNeed(kMmcr1)}, .after = kAfterSampledRegisters,
+             .caught = {KernelFault("revives-power10-radix-scope-ignored")}) {
   std::vector<CodedGroup> groups;
   for (const std::uint64_t code : {0x1c040UL, 0x11c040UL, 0x21c040UL, 0x51c040UL, 0x61c040UL,
                                    0x14242UL, 0x10000046080UL, 0x1e0000046080UL}) {
@@ -58,10 +67,10 @@ PMUVET_CHECK(.id = "power.mmcr.qualifiers",
   const BitField source = LayoutOf(RunningIsa(check)).source;
   for (unsigned pmc = 1; source.width != 0 && pmc <= kProgrammableCounters; ++pmc) {
     for (const std::uint64_t value : {0x09a0, 0x765f}) {
-      groups.push_back(BehindLeader({OnPmc(pmc, 0xc040) | source.Holding(value)}));
+      groups.push_back(BehindLeader({OnPmc(pmc, 0xc040) | source.With(value)}));
     }
   }
-  CheckThoseThatOpen(check, groups, Topic::kQualifiers);
+  ExpectProgrammed(check, groups, &ExpectedMmcrs::Qualifiers);
 }
 
 PMUVET_CHECK(.id = "power.mmcr.freeze_bits",
@@ -70,19 +79,21 @@ PMUVET_CHECK(.id = "power.mmcr.freeze_bits",
                  "kernel is the hypervisor.",
              .source = kSource, .remedy = kRemedy, .kind = Kind::kLive,
              .needs = {SampledRegisterNeed(kMmcr2), needs::KernelCounting()},
-             .after = kAfterSampledRegisters) {
+             .after = kAfterSampledRegisters, .caught = {KernelFault("ignores-exclude-idle")}) {
   const std::vector<std::pair<std::string, bool CodedEvent::*>> flags = {
       {"exclude_user", &CodedEvent::exclude_user},
       {"exclude_kernel", &CodedEvent::exclude_kernel},
       {"exclude_hv", &CodedEvent::exclude_hv},
       {"exclude_idle", &CodedEvent::exclude_idle}};
-  check.Record("partition", MmcrRulesOf(check).partition);
-  MmcrProbe probe(check);
+  check.Record("partition", InPartition(check));
   for (const std::uint64_t code : kEachCounter) {
     for (const auto& [name, flag] : flags) {
       CodedEvent event{.code = code, .exclude_kernel = false, .exclude_hv = false};
       event.*flag = true;
-      probe.Hold(BehindLeader(event), Topic::kFreezing, "with " + name + " on the second");
+      const CodedGroup group = BehindLeader(event);
+      const Samples samples = SampleMmcrs(check, AttrsOf(group));
+      ExpectFields(check, samples, ExpectedMmcrs(check, group).Freezing(),
+                   fmt::format("{} with {} on the second", Describe(group), name));
     }
   }
 }
@@ -90,19 +101,19 @@ PMUVET_CHECK(.id = "power.mmcr.freeze_bits",
 PMUVET_CHECK(.id = "power.mmcr.marking_and_threshold",
              .rule = "The mark, sample mode, threshold and SDAR mode of an event reach MMCRA.",
              .source = kSource, .remedy = kRemedy, .kind = Kind::kLive,
-             .after = kAfterSampledRegisters) {
+             .after = kAfterSampledRegisters, .caught = {KernelFault("ignores-config1")}) {
   constexpr std::uint64_t kLoadsOverThreshold = 0x35340401e0;
   const CodeLayout layout = LayoutOf(RunningIsa(check));
   std::vector<CodedGroup> groups;
   for (const std::uint64_t mode : {0x0, 0x1, 0x2, 0x4, 0x8, 0x14}) {
-    groups.push_back(BehindLeader({kMarkedInstructions | layout.sample_mode.Holding(mode)}));
+    groups.push_back(BehindLeader({kMarkedInstructions | layout.sample_mode.With(mode)}));
   }
   // Without the mark, a sample mode means nothing.
-  groups.push_back(BehindLeader({OnPmc(1, kAnyCycles) | layout.sample_mode.Holding(4)}));
+  groups.push_back(BehindLeader({OnPmc(1, kAnyCycles) | layout.sample_mode.With(4)}));
   groups.push_back(BehindLeader({0xcac00401e0}));
   if (layout.thresh_cmp.width != 0) {
     for (const std::uint64_t compare : {0x0, 0x55, 0x3aa}) {
-      groups.push_back(BehindLeader({kLoadsOverThreshold | layout.thresh_cmp.Holding(compare)}));
+      groups.push_back(BehindLeader({kLoadsOverThreshold | layout.thresh_cmp.With(compare)}));
     }
   } else {
     // Each side of the first step of the exponent, and of the largest value.
@@ -111,29 +122,26 @@ PMUVET_CHECK(.id = "power.mmcr.marking_and_threshold",
     }
   }
   for (std::uint64_t mode = 0; mode < Bit(layout.sdar_mode.width); ++mode) {
-    groups.push_back({{OnPmc(1, kAnyCycles) | layout.sdar_mode.Holding(mode)}});
+    groups.push_back({{OnPmc(1, kAnyCycles) | layout.sdar_mode.With(mode)}});
   }
-  CheckThoseThatOpen(check, groups, Topic::kMarking);
+  ExpectProgrammed(check, groups, &ExpectedMmcrs::Marking);
 }
 
 PMUVET_CHECK(.id = "power.events.generic_programmed",
-             .rule =
-                 "Each generic hardware and cache event programs the code that the model's "
-                 "file gives it.",
+             .rule = "Each generic hardware and cache event programs the model's code for it.",
              .source = "Linux arch/powerpc/perf/power9-pmu.c and power10-pmu.c",
              .remedy = "Update the kernel: these generic events count something else.",
              .kind = Kind::kLive, .needs = {SampledRegisterNeed(kMmcr1)},
              .after = {"power.events.generic_open", "power.mmcr.counter_selection",
-                       "power.mmcr.qualifiers"}) {
-  const EventRules rules = EventRulesOf(check);
-  MmcrProbe probe(check);
+                       "power.mmcr.qualifiers"},
+             .caught = {KernelFault("cache-misses-count-references")}) {
   for (const GenericEvent& event : GenericEvents(check)) {
     const CodedGroup group = BehindLeader({event.code});
-    const std::optional<GroupFate> fate = ExpectedFate(group, rules);
-    if (event.code == 0 || !fate || fate->error != 0) continue;
-    probe.Hold(group, {Topic::kSelection, Topic::kQualifiers},
-               {AttrOf(group.front()), perf::Attr(event.type, event.config)},
-               fmt::format("{}, which is {}", event.key, Describe(group.back())));
+    if (event.code == 0 || !Opens(check, group)) continue;
+    const Samples samples = SampleMmcrs(check, {AttrOf(group.front()), {event.type, event.config}});
+    const std::string when = fmt::format("{}, which is {}", event.key, Hex(event.code));
+    ExpectFields(check, samples, ExpectedMmcrs(check, group).Selection(), when);
+    ExpectFields(check, samples, ExpectedMmcrs(check, group).Qualifiers(), when);
   }
 }
 

@@ -1,14 +1,8 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "fixtures/check/context.h"
-#include "suites/power/event_code.h"
-#include "suites/power/mmcr.h"
+#include "suites/power/open_rules.h"
+#include "suites/power/registers.h"
 
 // What the model's file, refined by the mode that this machine runs in, expects of it.
 namespace pmuvet::power {
@@ -17,16 +11,15 @@ namespace pmuvet::power {
 Isa RunningIsa(const Context& check);
 
 EventRules EventRulesOf(const Context& check);
-MmcrRules MmcrRulesOf(const Context& check);
+
+// False on PowerNV, where Linux is the hypervisor.
+bool InPartition(const Context& check);
 
 // The base registers, and the model's extended ones.
 std::uint64_t ExpectedRegisters(const Context& check);
 
 // The values under a prefix such as "power.events.", by the rest of their keys.
 std::map<std::string, const Expected*> ExpectedUnder(const Context& check, std::string_view prefix);
-
-// The key of a sysfs name: "l1_dcache_loads" for "L1-dcache-loads".
-std::string KeyOf(std::string_view sysfs_name);
 
 // One of the kernel's generic hardware or cache events.
 struct GenericEvent {
@@ -41,31 +34,7 @@ struct GenericEvent {
 // All of them, whether the model has them or not.
 std::vector<GenericEvent> GenericEvents(const Context& check);
 
-// Every kind of branch that perf_event can ask for, as `perf record -j` names it.
-struct BranchFilter {
-  const char* name;
-  std::uint64_t bits;
-};
-inline constexpr std::array<BranchFilter, 11> kBranchFilters = {
-    {{"any", PERF_SAMPLE_BRANCH_ANY},
-     {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
-     {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
-     {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
-     {"abort_tx", PERF_SAMPLE_BRANCH_ABORT_TX},
-     {"in_tx", PERF_SAMPLE_BRANCH_IN_TX},
-     {"no_tx", PERF_SAMPLE_BRANCH_NO_TX},
-     {"cond", PERF_SAMPLE_BRANCH_COND},
-     {"stack", PERF_SAMPLE_BRANCH_CALL_STACK},
-     {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
-     {"call", PERF_SAMPLE_BRANCH_CALL}}};
-
-bool ModelHasFilter(const Context& check, const std::string& name);
-
-// Makes each finding cite the line of the model's file that holds `key`.
-Findings CitingKey(const Context& check, std::string_view key, Findings findings);
-
-// Needs. The model can put this register in a sample; the model has this branch filter.
+// The model can sample this register.
 Need SampledRegisterNeed(SampledRegister number);
-Need BranchFilterNeed(const std::string& name);
 
 }  // namespace pmuvet::power

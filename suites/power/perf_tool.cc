@@ -12,7 +12,7 @@
 
 #include "fixtures/support/text.h"
 #include "fixtures/support/unique_fd.h"
-#include "suites/power/measure.h"
+#include "suites/power/registers.h"
 
 namespace pmuvet::power {
 namespace {
@@ -28,30 +28,6 @@ std::string ReadSome(int fd) {
   }
   text.resize(size);
   return text;
-}
-
-PMUVET_CHECK(.id = "power.tool.offers_registers",
-             .rule = "`perf record -I?` lists exactly the registers that the kernel accepts.",
-             .source = "Linux tools/perf/util/perf-regs-arch/perf_regs_powerpc.c",
-             .remedy = "Install a perf whose table of processor versions has this one.",
-             .kind = Kind::kLive) {
-  const std::optional<std::string> output = AskPerfForRegisters();
-  if (!output) Skip("perf is not installed");
-  const std::optional<std::uint64_t> offered = ParseOfferedRegisters(*output);
-  if (!offered) {
-    // Some distributions install a script that only says which package to get.
-    if (output->find("not found for kernel") != std::string::npos ||
-        output->find("is not installed") != std::string::npos) {
-      Skip("perf is not installed for this kernel");
-    }
-    Block("`perf record -I?` listed no registers, but said: " +
-          Printable(Trim(*output).substr(0, 200)));
-  }
-  const std::uint64_t accepted = AcceptedBits(TryEachRegister(
-      AttrOf({kPmc5Instructions}).Sample(1'000'000), &perf::Attr::InterruptRegisters));
-  check.Record("offered", Hex(*offered));
-  check.Record("accepted", Hex(accepted));
-  check.Report(JudgeOfferedRegisters(accepted, *offered));
 }
 
 }  // namespace
@@ -82,6 +58,21 @@ std::optional<std::string> AskPerfForRegisters() {
   kill(child, SIGKILL);  // in case it has more to say
   waitpid(child, nullptr, 0);
   return output;
+}
+
+std::optional<std::uint64_t> ParseOfferedRegisters(std::string_view output) {
+  constexpr std::string_view kHeading = "available registers:";
+  const std::size_t start = output.find(kHeading);
+  if (start == std::string_view::npos) return std::nullopt;
+  output.remove_prefix(start + kHeading.size());
+  std::uint64_t offered = 0;
+  for (const std::string_view word : Split(output.substr(0, output.find('\n')), ' ')) {
+    const std::string name = Lower(Trim(word));
+    for (unsigned number = 0; number < kRegisterCount; ++number) {
+      if (name == RegisterName(number)) offered |= Bit(number);
+    }
+  }
+  return offered;
 }
 
 }  // namespace pmuvet::power

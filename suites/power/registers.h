@@ -1,13 +1,13 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
+#include <fmt/core.h>
 
-#include "fixtures/check/result.h"
+#include <bit>
+
+#include "fixtures/check/stop.h"
 #include "fixtures/perf/records.h"
+#include "fixtures/support/text.h"
+#include "suites/power/event_code.h"
 
 namespace pmuvet::power {
 
@@ -39,27 +39,34 @@ constexpr std::uint64_t Bit(unsigned number) { return std::uint64_t{1} << number
 inline constexpr std::uint64_t kBaseRegisters = Bit(kMmcr0) - 1;
 
 // As the perf tool names it, or "bit 59".
-std::string RegisterName(unsigned number);
-std::string RegisterNames(std::uint64_t mask);
+inline std::string RegisterName(unsigned number) {
+  static constexpr std::array<const char*, kRegisterCount - kNip> kSpecial = {
+      "nip",   "msr",   "orig_r3", "ctr",   "link",  "xer",   "ccr",   "softe", "trap",
+      "dar",   "dsisr", "sier",    "mmcra", "mmcr0", "mmcr1", "mmcr2", "mmcr3", "sier2",
+      "sier3", "pmc1",  "pmc2",    "pmc3",  "pmc4",  "pmc5",  "pmc6",  "sdar",  "siar"};
+  if (number < kNip) return fmt::format("r{}", number);
+  return number < kRegisterCount ? kSpecial.at(number - kNip) : fmt::format("bit {}", number);
+}
+
+inline std::string RegisterNames(std::uint64_t mask) {
+  std::vector<std::string> names;
+  for (; mask != 0; mask &= mask - 1) names.push_back(RegisterName(std::countr_zero(mask)));
+  return Join(names, " ");
+}
 
 // A register that the event asked for. Throws Fatal if the sample lacks it.
-std::uint64_t Sampled(const perf::Sample& sample, unsigned number);
+inline std::uint64_t Sampled(const perf::Sample& sample, unsigned number) {
+  if (const auto value = sample.interrupt_registers.Get(number)) return *value;
+  Finding missing{"sample.registers", RegisterName(number), "a sample without it", Layer::kKernel};
+  missing.code = "register_missing";
+  throw Fatal(missing);
+}
 
-// The errno with which each bit of a register mask, alone, was answered.
-using ErrorsByBit = std::array<int, 64>;
-
-// For a model with the registers of `mask`. `extended` is the answer to those beyond the base ones.
-ErrorsByBit ExpectedErrors(std::uint64_t mask, int extended);
-
-std::uint64_t AcceptedBits(const ErrorsByBit& errors);
-
-// One finding for each wrong answer, which lists the registers that got it.
-Findings JudgeRegisterErrors(const std::string& what, const ErrorsByBit& expected,
-                             const ErrorsByBit& observed);
-
-// The registers that `perf record -I?` lists; nothing if the output has no such list.
-std::optional<std::uint64_t> ParseOfferedRegisters(std::string_view output);
-
-Findings JudgeOfferedRegisters(std::uint64_t accepted, std::uint64_t offered);
+// Reads such a register, or a field of it, out of a sample.
+inline auto Register(unsigned number, BitField field = {}) {
+  return [=](const perf::Sample& sample) {
+    return field.width == 0 ? Sampled(sample, number) : field.Of(Sampled(sample, number));
+  };
+}
 
 }  // namespace pmuvet::power

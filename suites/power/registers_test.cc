@@ -4,11 +4,8 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
-#include <cerrno>
-
 #include "fixtures/support/test_files.h"
 #include "suites/power/mmcr.h"
-#include "suites/power/model.h"
 #include "suites/power/perf_tool.h"
 #include "suites/power/test_machine.h"
 #include "suites/power/test_samples.h"
@@ -27,26 +24,6 @@ TEST(PowerRegisters, TheMaskFollowsTheProcessorAndNotItsMode) {
   EXPECT_EQ(ExpectedRegisters(TestMachine(0x0083'0100, "power10").check()), kPower10Registers);
 }
 
-TEST(PowerRegisters, ADriverWithTheOlderMaskIsCaught) {
-  SCOPED_TRACE("power.regs.accepted_mask");
-  const ErrorsByBit right = ExpectedErrors(kPower10Registers, 0);
-  EXPECT_EQ(AcceptedBits(right), kPower10Registers);
-  EXPECT_EQ(Whats(JudgeRegisterErrors("regs", right, right)), "");
-  const Findings findings = JudgeRegisterErrors("regs", right, ExpectedErrors(kPower9Registers, 0));
-  ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].observed, "EINVAL");
-  EXPECT_EQ(findings[0].detail, "asking for mmcr3 sier2 sier3");
-}
-
-TEST(PowerRegisters, ASoftwareEventThatTakesExtendedOnesIsCaught) {
-  SCOPED_TRACE("power.regs.software_event");
-  const Findings findings = JudgeRegisterErrors(
-      "regs", ExpectedErrors(kPower9Registers, EOPNOTSUPP), ExpectedErrors(kPower9Registers, 0));
-  ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].expected, "EOPNOTSUPP");
-  EXPECT_EQ(findings[0].observed, "success");
-}
-
 TEST(PowerRegisters, ASampleThatLacksOneIsFatal) {
   EXPECT_EQ(Sampled(SampleWith({{kNip, 4}, {kSiar, 8}}), kSiar), 8U);
   EXPECT_THROW(Sampled(SampleWith({{kNip, 4}}), kSiar), Fatal);
@@ -58,15 +35,8 @@ TEST(PowerTool, ReadsPerfsList) {
   EXPECT_EQ(ParseOfferedRegisters("perf: not found"), std::nullopt);
 }
 
-TEST(PowerTool, AGapEitherWayIsTheToolsFault) {
-  SCOPED_TRACE("power.tool.offers_registers");
-  EXPECT_EQ(Whats(JudgeOfferedRegisters(kPower10Registers, kPower10Registers)), "");
-  EXPECT_EQ(Whats(JudgeOfferedRegisters(kPower9Registers, kPower10Registers)),
-            "perf.refused_registers");
-  const Findings findings = JudgeOfferedRegisters(kPower10Registers, kBaseRegisters);
-  ASSERT_EQ(findings.size(), 1U);
-  EXPECT_TRUE(findings[0].observed.starts_with("14: mmcr0 mmcr1"));
-  EXPECT_EQ(findings[0].layer, Layer::kTool);
+TEST(PowerTool, HiddenRegistersAreAKnownDefectOfTheNewestModels) {
+  const Findings findings = {{.code = "hidden_registers", .fields = {{"count", "14"}}}};
   const char* check = "power.tool.offers_registers";
   EXPECT_EQ(DefectOf("Power11", check, findings), "perf-hides-power11-registers");
   EXPECT_EQ(DefectOf("Power12", check, findings), "perf-hides-power12-registers");
@@ -90,21 +60,27 @@ CodedEvent InAllModes(std::uint64_t code, std::uint64_t config1 = 0) {
   return {.code = code, .config1 = config1, .exclude_kernel = false, .exclude_hv = false};
 }
 
+using Topic = MmcrFields (ExpectedMmcrs::*)() const;
+
 // The registers that a driver showed for a group.
 struct Reading {
   CodedGroup group;
   RegisterValues registers;
-  MmcrRules rules = {};
+  std::uint32_t pvr = kPower10;
+  std::string platform = "pSeries";
 
-  // What is wrong with them, in one topic or in all.
-  Findings Wrong(std::optional<Topic> topic = std::nullopt) const {
-    const perf::Sample sample = SampleWith(registers);
-    std::vector<MmcrField> fields = ExpectedMmcrs(group, rules);
-    if (topic) fields = Select(fields, *topic, sample.interrupt_registers.mask);
-    return JudgeMmcrs(fields, {sample}, "");
+  Findings Wrong(Topic topic) const {
+    TestMachine machine(pvr, pvr == kPower9 ? "power9" : "power10", platform);
+    return machine.Collect([&](Context& check) {
+      ExpectFields(check, {SampleWith(registers)}, (ExpectedMmcrs(check, group).*topic)(), "");
+    });
   }
-  std::string Judged(std::optional<Topic> topic = std::nullopt) const {
-    return Whats(Wrong(topic));
+  // What is wrong with them, in one topic or in all.
+  std::string Judged(Topic topic) const { return Whats(Wrong(topic)); }
+  std::string Judged() const {
+    return Judged(&ExpectedMmcrs::Selection) + Judged(&ExpectedMmcrs::Qualifiers) +
+           Judged(&ExpectedMmcrs::Freezing) + Judged(&ExpectedMmcrs::Marking) +
+           Judged(&ExpectedMmcrs::Branches);
   }
   Reading Flipped(SampledRegister in, std::uint64_t bits) const {
     Reading wrong = *this;
@@ -144,47 +120,46 @@ TEST(PowerMmcr, TheDerivationAgreesWithTheDriver) {
 TEST(PowerMmcr, TheDerivationAgreesWithASampleFromARealPower9) {
   const Reading real = {{InAllModes(kAnyCycles)},
                         Mmcrs(0x82008090, 0x1e000000, 0, 0, 0x80000000000),
-                        MmcrRulesOf(TestMachine(kPower9, "power9", "PowerNV").check())};
+                        kPower9,
+                        "PowerNV"};
   EXPECT_EQ(real.Judged(), "");
 }
 
 TEST(PowerMmcr, AWrongSelectionIsCaught) {
-  SCOPED_TRACE("power.mmcr.counter_selection");
-  EXPECT_EQ(kCycles.Flipped(kMmcr1, 0x1e1e0000).Judged(Topic::kSelection),
+  EXPECT_EQ(kCycles.Flipped(kMmcr1, 0x1e1e0000).Judged(&ExpectedMmcrs::Selection),
             "mmcr1.pmc1sel mmcr1.pmc2sel");
   // As before 8f6aca0e0f26.
-  EXPECT_EQ(kCycles.Flipped(kMmcr0, 0x100).Judged(Topic::kSelection), "mmcr0.cc56run");
-  EXPECT_EQ(kCycles.Flipped(kMmcr0, 0x100).Judged(Topic::kQualifiers), "");
+  EXPECT_EQ(kCycles.Flipped(kMmcr0, 0x100).Judged(&ExpectedMmcrs::Selection), "mmcr0.cc56run");
+  EXPECT_EQ(kCycles.Flipped(kMmcr0, 0x100).Judged(&ExpectedMmcrs::Qualifiers), "");
 }
 
 TEST(PowerMmcr, ALostQualifierIsCaught) {
-  SCOPED_TRACE("power.mmcr.qualifiers");
-  EXPECT_EQ(kRadix.Flipped(kMmcr1, Bit(45)).Judged(Topic::kQualifiers), "mmcr1.radix_scope");
-  EXPECT_EQ(kL2Stores.Flipped(kMmcr2, 0x8).Judged(Topic::kQualifiers), "mmcr2.l2l3_sel");
-  EXPECT_EQ(kL3Loads.Flipped(kMmcr3, Bit(56)).Judged(Topic::kQualifiers), "mmcr3.pmc1_source");
+  EXPECT_EQ(kRadix.Flipped(kMmcr1, Bit(45)).Judged(&ExpectedMmcrs::Qualifiers),
+            "mmcr1.radix_scope");
+  EXPECT_EQ(kL2Stores.Flipped(kMmcr2, 0x8).Judged(&ExpectedMmcrs::Qualifiers), "mmcr2.l2l3_sel");
+  EXPECT_EQ(kL3Loads.Flipped(kMmcr3, Bit(56)).Judged(&ExpectedMmcrs::Qualifiers),
+            "mmcr3.pmc1_source");
 }
 
 TEST(PowerMmcr, AGenericEventWithAnotherCodeIsCaught) {
-  SCOPED_TRACE("power.events.generic_programmed");
   const Reading other = {kL3Loads.group, kL2Stores.registers};
-  EXPECT_EQ(other.Judged(Topic::kSelection),
+  EXPECT_EQ(other.Judged(&ExpectedMmcrs::Selection),
             "mmcr0.pmc1ce mmcr1.pmc1sel mmcr1.pmc1unit mmcr1.pmc4sel mmcr1.pmc4unit");
 }
 
 TEST(PowerMmcr, TheKernelIsTheHypervisorOnPowerNv) {
-  SCOPED_TRACE("power.mmcr.freeze_bits");
   Reading reading = {{{.code = 0x2001e, .exclude_hv = false}}, {{kMmcr2, Bit(54)}}};
-  EXPECT_EQ(reading.Judged(Topic::kFreezing), "");
-  reading.rules = MmcrRulesOf(TestMachine(kPower10, "power10", "PowerNV").check());
-  EXPECT_EQ(reading.Judged(Topic::kFreezing), "mmcr2.fc2s mmcr2.fc2h");
+  EXPECT_EQ(reading.Judged(&ExpectedMmcrs::Freezing), "");
+  reading.platform = "PowerNV";
+  EXPECT_EQ(reading.Judged(&ExpectedMmcrs::Freezing), "mmcr2.fc2s mmcr2.fc2h");
   reading.registers[kMmcr2] = Bit(48);
-  EXPECT_EQ(reading.Judged(Topic::kFreezing), "");
+  EXPECT_EQ(reading.Judged(&ExpectedMmcrs::Freezing), "");
 }
 
 TEST(PowerMmcr, AWrongThresholdIsCaughtButItsLiveCounterIsNot) {
-  SCOPED_TRACE("power.mmcr.marking_and_threshold");
-  EXPECT_EQ(kThreshold.Flipped(kMmcra, Bit(53)).Judged(Topic::kMarking), "mmcra.thresh_cmp");
-  EXPECT_EQ(kThreshold.Flipped(kMmcra, 1).Judged(Topic::kMarking), "mmcra.sample_enable");
+  EXPECT_EQ(kThreshold.Flipped(kMmcra, Bit(53)).Judged(&ExpectedMmcrs::Marking),
+            "mmcra.thresh_cmp");
+  EXPECT_EQ(kThreshold.Flipped(kMmcra, 1).Judged(&ExpectedMmcrs::Marking), "mmcra.sample_enable");
   EXPECT_EQ(kThreshold.Flipped(kMmcra, 0x3ff80000).Judged(), "");
 }
 
@@ -218,23 +193,26 @@ TEST(PowerMmcr, AWrongBranchFilterIsCaught) {
            {"power.bhrb.filter_survives_refusal", any, ~std::uint64_t{0},
             "mmcra.ifm mmcra.bhrb_disable"}}) {
     SCOPED_TRACE(fault.check);
-    EXPECT_EQ(fault.right.Judged(Topic::kBranches), "");
-    EXPECT_EQ(fault.right.Flipped(kMmcra, fault.flipped).Judged(Topic::kBranches), fault.finding);
+    EXPECT_EQ(fault.right.Judged(&ExpectedMmcrs::Branches), "");
+    EXPECT_EQ(fault.right.Flipped(kMmcra, fault.flipped).Judged(&ExpectedMmcrs::Branches),
+              fault.finding);
   }
 }
 
 TEST(PowerMmcr, DefectsOfOlderKernelsAreNamed) {
-  EXPECT_EQ(
-      DefectOf("POWER10", "power.mmcr.counter_selection", kCycles.Flipped(kMmcr0, 0x100).Wrong()),
-      "power10-cc56run-clear");
-  EXPECT_EQ(DefectOf("POWER10", "power.mmcr.qualifiers", kRadix.Flipped(kMmcr1, Bit(45)).Wrong()),
+  EXPECT_EQ(DefectOf("POWER10", "power.mmcr.counter_selection",
+                     kCycles.Flipped(kMmcr0, 0x100).Wrong(&ExpectedMmcrs::Selection)),
+            "power10-cc56run-clear");
+  EXPECT_EQ(DefectOf("POWER10", "power.mmcr.qualifiers",
+                     kRadix.Flipped(kMmcr1, Bit(45)).Wrong(&ExpectedMmcrs::Qualifiers)),
             "power10-radix-scope-ignored");
-  EXPECT_EQ(DefectOf("POWER9", "power.bhrb.filter_survives_refusal",
-                     Filtered(PERF_SAMPLE_BRANCH_ANY, ~std::uint64_t{0}).Wrong(Topic::kBranches)),
-            "power-bhrb-refused-filter-kept");
   EXPECT_EQ(
-      DefectOf("POWER10", "power.mmcr.counter_selection", kCycles.Flipped(kMmcr0, 0x10).Wrong()),
-      "");
+      DefectOf("POWER9", "power.bhrb.filter_survives_refusal",
+               Filtered(PERF_SAMPLE_BRANCH_ANY, ~std::uint64_t{0}).Wrong(&ExpectedMmcrs::Branches)),
+      "power-bhrb-refused-filter-kept");
+  EXPECT_EQ(DefectOf("POWER10", "power.mmcr.counter_selection",
+                     kCycles.Flipped(kMmcr0, 0x10).Wrong(&ExpectedMmcrs::Selection)),
+            "");
 }
 
 }  // namespace

@@ -60,6 +60,7 @@ TEST(PowerStatic, TheFallbackDriverFails) {
   EXPECT_EQ(result.findings[0].observed, "ISAv3");
   EXPECT_EQ(result.findings[0].layer, Layer::kKernel);
   EXPECT_TRUE(result.findings[0].source.starts_with("power/power11.yaml:"));
+  EXPECT_EQ(DefectOf("Power11", kDriver, result.findings), "power11-fallback-driver");
 }
 
 TEST(PowerStatic, AMissingDriverFails) {
@@ -145,6 +146,8 @@ TEST(PowerStatic, AMissingOrMovedFormatFieldFails) {
   machine.RemovePmuFile("format/radix_scope");
   machine.SetPmuFile("format/thresh_cmp", "config:40-49");
   EXPECT_EQ(machine.Verdict(kFormat), "fail: power.format.radix_scope power.format.thresh_cmp");
+  EXPECT_EQ(DefectOf("POWER10", kFormat, machine.Judge(kFormat).findings),
+            "power10-radix-scope-ignored");
 }
 
 TEST(PowerStatic, AWrongEventCodeFails) {

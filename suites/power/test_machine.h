@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "expectations/loader/defects.h"
 #include "expectations/loader/library.h"
-#include "fixtures/check/context.h"
+#include "fixtures/check/assertions.h"
 
 namespace pmuvet::power {
 
@@ -29,6 +30,13 @@ class TestMachine {
   TestMachine& operator=(const TestMachine&) = delete;
 
   const Context& check() const { return context_; }
+  const Subject& subject() const { return subject_; }
+
+  // What the assertions of `body` find.
+  Findings Collect(const std::function<void(Context&)>& body) {
+    CollectAssertions(context_, [&] { body(context_); });
+    return std::exchange(result_.findings, {});
+  }
 
  private:
   static Snapshot SnapshotOf(std::uint32_t pvr, const std::string& mode,
@@ -52,10 +60,13 @@ class TestMachine {
 inline std::string DefectOf(const std::string& model, const std::string& check,
                             const Findings& findings) {
   const Finding& first = findings.at(0);
+  const auto has = [&](const auto& field) {
+    return first.fields.contains(field.first) &&
+           Matches(field.second, first.fields.at(field.first));
+  };
   for (const Defect& defect : KnownDefects()) {
     if (defect.scope.Covers({.model_names = {model}}) && Matches(defect.checks, check) &&
-        Matches(defect.what, first.what) && Matches(defect.expected, first.expected) &&
-        Matches(defect.observed, first.observed) && Matches(defect.detail, first.detail)) {
+        Matches(defect.code, first.code) && std::ranges::all_of(defect.fields, has)) {
       return defect.id;
     }
   }

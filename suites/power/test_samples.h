@@ -3,7 +3,6 @@
 #include <map>
 
 #include "suites/power/registers.h"
-#include "suites/power/sample_oracles.h"
 
 namespace pmuvet::power {
 
