@@ -31,26 +31,51 @@ keys:
   power.bhrb.slots: {type: number, about: Entries in the branch history rolling buffer}
 
   power.bhrb.unfilled_slots: {type: tolerance, about: Slots that the fullest stack may leave empty}
-  power.bhrb.gap_share: {type: tolerance, about: Share of the branch records that may be out of turn}
-  power.count.short_loop_error: {type: tolerance, about: Relative error of a count of a million instructions}
-  power.count.long_loop_error: {type: tolerance, about: Relative error of a count that ticks interrupt}
-  power.count.past_32_bits_error: {type: tolerance, about: Relative error of a count above 2^32}
-  power.count.period_change_error: {type: tolerance, about: Relative error of a count whose period is set anew}
-  power.count.scaled_error: {type: tolerance, about: Relative error of a multiplexed count after scaling}
-  power.exclusion.leak_share: {type: tolerance, about: Share that an excluded mode may add to a count}
+  power.bhrb.gap_share:
+    type: tolerance
+    about: Share of the branch records that may be out of turn
+    formerly: {key: power.bhrb.gaps, per: 100}
+  power.count.short_loop_error:
+    type: tolerance
+    about: Relative error of a count of a million instructions
+    formerly: {key: power.count.short_loop, per: 1000000}
+  power.count.long_loop_error:
+    type: tolerance
+    about: Relative error of a count that ticks interrupt
+    formerly: {key: power.count.long_loop, per: 1000000}
+  power.count.past_32_bits_error:
+    type: tolerance
+    about: Relative error of a count above 2^32
+    formerly: {key: power.count.past_32_bits, per: 100}
+  power.count.period_change_error:
+    type: tolerance
+    about: Relative error of a count whose period is set anew
+    formerly: {key: power.count.period_change, per: 100}
+  power.count.scaled_error:
+    type: tolerance
+    about: Relative error of a multiplexed count after scaling
+    formerly: {key: power.count.scaled, per: 100}
+  power.exclusion.leak_share:
+    type: tolerance
+    about: Share that an excluded mode may add to a count
+    formerly: {key: power.exclusion.leak, per: 100}
   power.exclusion.kernel_ip_share:
     type: tolerance
     about: Share of the user-only samples that may have a kernel IP
+    formerly: {key: power.exclusion.kernel_ips, per: 100}
   power.sampling.missed_samples: {type: tolerance, about: Samples more or fewer than full periods}
   power.sampling.stray_share:
     type: tolerance
     about: Share of the samples that may describe another instruction than the expected ones
+    formerly: {key: power.sampling.strays, per: 100}
   power.sampling.mislabelled_share:
     type: tolerance
     about: Share of the samples in user code that may have another mode
+    formerly: {key: power.sampling.mislabelled, per: 100}
   power.sampling.mislabelled_in_kernel_share:
     type: tolerance
     about: Share of the samples at kernel addresses that may have another mode
+    formerly: {key: power.sampling.mislabelled_in_kernel, per: 100}
 
   # The files of format/ in sysfs.
   power.format.event: {type: text, about: The contents of format/event}

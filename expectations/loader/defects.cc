@@ -19,14 +19,9 @@ Defect ReadDefect(YamlFile& file, const YamlNode& node) {
       .fixed_by = file.Text(node.Find("fixed_by")).value_or(""),
       .link = file.Text(node.Find("link")).value_or("")};
   const YamlNode* matches = file.Require(node, "matches");
-  if (file.IsMap(matches,
-                 {"check", "code", "fields", "what", "expected", "observed", "detail", "scope"})) {
+  if (file.IsMap(matches, {"check", "code", "fields", "scope"})) {
     defect.checks = ReadPatterns(file, file.Require(*matches, "check"));
     defect.finding = ReadFindingPattern(file, *matches);
-    defect.what = ReadPatterns(file, matches->Find("what"));
-    defect.expected = ReadPatterns(file, matches->Find("expected"));
-    defect.observed = ReadPatterns(file, matches->Find("observed"));
-    defect.detail = ReadPatterns(file, matches->Find("detail"));
     defect.scope = ReadSelector(file, matches->Find("scope"), ScopeKeys());
   }
   return defect;

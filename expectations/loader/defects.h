@@ -18,10 +18,6 @@ struct Defect {
 
   Patterns checks;
   FindingPattern finding;
-  Patterns what;
-  Patterns expected;
-  Patterns observed;
-  Patterns detail;
   MachineSelector scope;
 };
 

@@ -44,7 +44,7 @@ void ExpectDescribed(const Snapshot& machine, const std::string& label) {
 }
 
 TEST(IntelFiles, DescribeEveryRealDumpInFull) {
-  if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+  if (!HaveCorpus()) GTEST_SKIP() << kNoCorpus;
   int dumps = 0;
   for (const char* folder : {"instlatx64", "libcpuid", "excerpts"}) {
     for (const auto& entry :

@@ -156,7 +156,7 @@ TEST(Library, FormatOneOfAPowerModelOpensWhole) {
   const Library library = Library::Load(true, {"expectations/testdata/power-format-1.yaml"});
   Snapshot part{.arch = Arch::kPower, .cpus = {{.pvr = 0x7fff0100U}}};
   EXPECT_EQ(Stated(library, part, "power.encoding.broken_events"), "[0x1e, 0x2]");
-  EXPECT_EQ(Stated(library, part, "power.bhrb.gaps"), "within 0.5");
+  EXPECT_EQ(Stated(library, part, "power.bhrb.gap_share"), "within 0.005");
   EXPECT_EQ(Stated(library, part, "power.cc56run"), "true");
   part.system = System{.auxv = {{"AT_PLATFORM", "power10"}}};
   EXPECT_EQ(Stated(library, part, "power.cc56run"), "false");

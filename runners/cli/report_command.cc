@@ -4,6 +4,7 @@
 
 #include "fixtures/machine/fields.h"
 #include "fixtures/machine/read.h"
+#include "fixtures/support/encoding.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "reports/diff.h"
@@ -53,7 +54,7 @@ Results ReadSaved(const fs::path& file) {
 std::variant<Results, Snapshot> ReadResultsOrCapture(const std::string& path) {
   const fs::path file = ResultsFileAt(path);
   if (std::optional<Results> unfinished = ReadUnfinished(file)) return std::move(*unfinished);
-  std::string bytes = ReadFile(file, kMaxResultsBytes);
+  std::string bytes = ToUtf8(ReadFile(file, kMaxResultsBytes), file);
   if (file != path || bytes.find("\"hosts\"") != std::string::npos) {
     return ResultsFromJson(bytes, file);
   }

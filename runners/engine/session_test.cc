@@ -304,7 +304,7 @@ TEST_F(SessionTest, AWaiverThatHasExpiredOrDoesNotFitWaivesNothingAndIsReported)
 }
 
 TEST_F(SessionTest, AKnownDefectIsNamedAndItsWaiverHidesNoOtherFinding) {
-  defects_ = {{.id = "shallow", .layer = "kernel", .checks = {"a.*"}, .what = {"depth"}}};
+  defects_ = {{.id = "shallow", .layer = "kernel", .checks = {"a.*"}, .finding = {.code = {"*"}}}};
   EXPECT_THAT(Run({Static("a.b.c", Fails)}), ElementsAre("a.b.c fail"));
   EXPECT_EQ(results_[0].findings[0].defect, "shallow");
   EXPECT_EQ(results_[0].findings[0].layer, Layer::kKernel);

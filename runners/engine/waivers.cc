@@ -23,11 +23,6 @@ bool MatchesFinding(const FindingPattern& pattern, const Finding& finding) {
   return Matches(pattern.code, finding.code) && std::ranges::all_of(pattern.fields, has);
 }
 
-bool MatchesWording(const Defect& defect, const Finding& finding) {
-  return Matches(defect.what, finding.what) && Matches(defect.expected, finding.expected) &&
-         Matches(defect.observed, finding.observed) && Matches(defect.detail, finding.detail);
-}
-
 // `finding` is null for a result that has none.
 bool Covers(const Waiver& waiver, const Result& result, const Finding* finding) {
   if (!IsAbout(waiver, result)) return false;
@@ -69,8 +64,7 @@ Waivers::Waivers(const std::vector<Defect>& defects, const std::vector<Waiver>& 
 void Waivers::NameDefects(Result& result) const {
   for (Finding& finding : result.findings) {
     const auto found = std::ranges::find_if(defects_, [&](const Defect* defect) {
-      return IsAbout(*defect, result) && MatchesFinding(defect->finding, finding) &&
-             MatchesWording(*defect, finding);
+      return IsAbout(*defect, result) && MatchesFinding(defect->finding, finding);
     });
     if (found == defects_.end()) continue;
     const Defect& defect = **found;

@@ -64,7 +64,7 @@ class Drafting : public testing::Test, public Workbench {
 };
 
 TEST_F(Drafting, RealPartsConformToTheirDraftsUntilABitFlips) {
-  if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+  if (!HaveCorpus()) GTEST_SKIP() << kNoCorpus;
   for (const char* name : {"GenuineIntel00A06D1_GraniteRapids_03_CPUID.txt",
                            "GenuineIntel00B06D1_LunarLake_04_CPUID.txt",
                            "GenuineIntel00C0652_ArrowLakeH_04_CPUID.txt"}) {
@@ -111,7 +111,7 @@ TEST_F(Drafting, AFallbackDriverIsAFindingAndNoWitness) {
 }
 
 TEST_F(Drafting, NoRealDumpFailsItsOwnDraft) {
-  if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+  if (!HaveCorpus()) GTEST_SKIP() << kNoCorpus;
   flags = {"--no-builtin-expectations"};
   int drafted = 0;
   for (const std::string& dump : CorpusDumps("instlatx64")) {

@@ -73,7 +73,7 @@ int ExpectVerdicts(const std::string& folder, const Stated& rule,
 
 class Corpus : public testing::Test {
   void SetUp() override {
-    if (!HaveCorpus()) GTEST_SKIP() << "no corpus";
+    if (!HaveCorpus()) GTEST_SKIP() << kNoCorpus;
   }
 };
 

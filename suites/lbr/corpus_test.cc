@@ -38,7 +38,7 @@ TEST(LbrCorpus, RealStacksAreRightButForTheirLeaks) {
   for (const Recording& recording : kRecordings) {
     SCOPED_TRACE(recording.name);
     const std::optional<perf::PerfData> data = perf::ReadCorpusRecording(recording.name);
-    if (!data) GTEST_SKIP() << "there is no corpus beside the checkout";
+    if (!data) GTEST_SKIP() << kNoCorpus;
     const Stacks stacks{data->records.samples};
 
     EXPECT_THAT(stacks.Longest(), IsAtMost(recording.depth));
@@ -58,7 +58,7 @@ TEST(LbrCorpus, RealStacksAreRightButForTheirLeaks) {
 
 TEST(LbrCorpus, ARealCallStackHasNoFlagsAndNoLeak) {
   const auto data = perf::ReadCorpusRecording("perfparser.lbr-callstack.data");
-  if (!data) GTEST_SKIP() << "there is no corpus beside the checkout";
+  if (!data) GTEST_SKIP() << kNoCorpus;
   const Stacks stacks{data->records.samples};
   EXPECT_EQ(stacks.Fullest(), 4);
   ExpectPlainFields(stacks, 32);

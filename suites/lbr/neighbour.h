@@ -9,7 +9,8 @@
 
 namespace pmuvet::lbr {
 
-// A child process on our CPU that has the LBR whenever we sleep, and fills it with the near branch workload.
+// A child process on our CPU that has the LBR whenever we sleep, and fills it with the near branch
+// workload.
 class Neighbour {
  public:
   explicit Neighbour(const perf::Attr& event);

@@ -3,7 +3,7 @@
 
 #include "fixtures/machine/fields.h"
 #include "fixtures/measure/requests.h"
-#include "fixtures/support/unprivileged.h"
+#include "fixtures/measure/unprivileged.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
@@ -132,8 +132,7 @@ PMUVET_CHECK(.id = "lbr.open.unprivileged",
                  "little, look for a security module's denials.",
              .kind = Kind::kLive, .needs = {needs::Lbr()}, .after = {"lbr.open.filters"},
              .caught = {KernelFault("accepts-events-without-privilege")}) {
-  const int paranoid =
-      std::stoi(Known(check.system().files.Read("/proc/sys/kernel/perf_event_paranoid")));
+  const int paranoid = Paranoid(check);
   check.Record("paranoid", paranoid);
   const Unprivileged unprivileged;
   if (perf::OpenError(Instructions(check)) != 0) {

@@ -213,7 +213,7 @@ TEST(PebsStream, EachWrongRegisterIsNamed) {
 // Its workload is unknown, so the events are those that its own samples and losses imply.
 TEST(PebsCorpus, AGroupWithCollisionsPassesOnlyAsFormat2) {
   const auto data = perf::ReadCorpusRecording("quipper.lost_samples-4.4.data");
-  if (!data) GTEST_SKIP() << "no corpus";
+  if (!data) GTEST_SKIP() << kNoCorpus;
   std::uint64_t samples = 0, lost = 0;
   for (const perf::PerfData::Event& event : data->events) {
     for (const std::uint64_t id : event.ids) {
@@ -236,7 +236,7 @@ TEST(PebsCorpus, AGroupWithCollisionsPassesOnlyAsFormat2) {
 // The code around one of its two user samples stands in for the loop.
 TEST(PebsCorpus, AUserOnlyEventThatSkidsIntoTheKernelPasses) {
   const auto data = perf::ReadCorpusRecording("linux-perf-data.sleep.data");
-  if (!data) GTEST_SKIP() << "no corpus";
+  if (!data) GTEST_SKIP() << kNoCorpus;
   const Samples& samples = data->records.samples;
   const auto in_kernel = [](const Sample& sample) { return perf::IsKernelAddress(sample.ip); };
   ASSERT_EQ(std::ranges::count_if(samples, in_kernel), 5);

@@ -124,7 +124,7 @@ TEST(Samples, MayLieOutsideTheLoopAtEitherEnd) {
 
 TEST(Samples, OfARealUserOnlyRecordingSkidLessThanTheBound) {
   const auto recording = perf::ReadCorpusRecording("autofdo.propeller_sample_1.data");
-  if (!recording) GTEST_SKIP() << "no corpus";
+  if (!recording) GTEST_SKIP() << kNoCorpus;
   const double in_kernel = ShareOutside({0, 1ULL << 63}, recording->records.samples);
   EXPECT_DOUBLE_EQ(in_kernel, 3.0 / 3740);
   EXPECT_THAT(in_kernel, IsWithin(Tolerance{.bound = 0.1}));

@@ -66,7 +66,8 @@ inline std::string DefectOf(const std::string& model, const std::string& check,
   };
   for (const Defect& defect : KnownDefects()) {
     if (defect.scope.Covers({.model_names = {model}}) && Matches(defect.checks, check) &&
-        Matches(defect.code, first.code) && std::ranges::all_of(defect.fields, has)) {
+        Matches(defect.finding.code, first.code) &&
+        std::ranges::all_of(defect.finding.fields, has)) {
       return defect.id;
     }
   }

@@ -1,8 +1,6 @@
 // What the kernel and the CPU grant and refuse. Nothing is traced here.
-#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,6 +10,7 @@
 
 #include "fixtures/machine/fields.h"
 #include "fixtures/measure/requests.h"
+#include "fixtures/measure/unprivileged.h"
 #include "fixtures/support/text.h"
 #include "suites/common/driver_facts.h"
 #include "suites/common/needs.h"
@@ -61,28 +60,6 @@ PMUVET_CHECK(.id = "pt.config.periods",
   try_each_value(kPsbPeriod);
 }
 
-// Sets the thread's effective capabilities aside while it lives.
-class WithoutCapabilities {
- public:
-  WithoutCapabilities() {
-    if (syscall(SYS_capget, &header_, held_.data()) != 0) Block("capget is refused");
-    auto none = held_;
-    for (auto& word : none) word.effective = 0;
-    if (syscall(SYS_capset, &header_, none.data()) != 0) Block("capset is refused");
-  }
-  WithoutCapabilities(const WithoutCapabilities&) = delete;
-  WithoutCapabilities& operator=(const WithoutCapabilities&) = delete;
-  ~WithoutCapabilities() { syscall(SYS_capset, &header_, held_.data()); }
-
- private:
-  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held_{};
-};
-
-int Paranoia(const Context& check) {
-  return std::stoi(Known(check.system().files.Read("/proc/sys/kernel/perf_event_paranoid")));
-}
-
 PMUVET_CHECK(.id = "pt.access.unprivileged",
              .rule =
                  "Without capabilities, a thread may trace its own user code, and no more than "
@@ -91,7 +68,7 @@ PMUVET_CHECK(.id = "pt.access.unprivileged",
              .kind = Kind::kLive, .scope = Scope::kMachine, .needs = {needs::Pt()},
              .after = {"pt.config.bits"},
              .caught = {KernelFault("accepts-events-without-privilege")}) {
-  const WithoutCapabilities unprivileged;
+  const Unprivileged unprivileged;
   if (perf::OpenError(perf::Attr::Software(PERF_COUNT_SW_DUMMY)) != 0) {
     Skip("this kernel allows no perf events without capabilities");
   }
@@ -100,7 +77,7 @@ PMUVET_CHECK(.id = "pt.access.unprivileged",
   const Call of_cpu = Opening({trace}, perf::Target::WholeCpu(check.cpu().number));
   Requests requests = {{"an unprivileged trace of its own user code", Opening({trace}), 0}};
   // A security module may refuse what the sysctl allows, so only the refusals are demanded.
-  const int paranoid = Paranoia(check);
+  const int paranoid = Paranoid(check);
   if (paranoid >= 2) requests.push_back({"an unprivileged trace of the kernel", of_kernel, EACCES});
   if (paranoid >= 1) requests.push_back({"an unprivileged trace of a whole CPU", of_cpu, EACCES});
   ExpectErrnos(check, requests, EACCES);
@@ -203,7 +180,7 @@ class WithoutLockedMemory {
   ~WithoutLockedMemory() { setrlimit(RLIMIT_MEMLOCK, &held_); }
 
  private:
-  WithoutCapabilities unprivileged_;
+  Unprivileged unprivileged_;
   rlimit held_{};
 };
 
@@ -268,7 +245,7 @@ PMUVET_CHECK(
         .caught = {KernelFault("accepts-any-aux-buffer")}) {
   // What a faulty kernel may be made to allocate.
   constexpr std::size_t kMostBytes = std::size_t{1} << 30;
-  if (Paranoia(check) < 0) Skip("kernel.perf_event_paranoid is -1, which lifts the limit");
+  if (Paranoid(check) < 0) Skip("kernel.perf_event_paranoid is -1, which lifts the limit");
   const std::size_t mlock_kb =
       std::stoul(Known(check.system().files.Read("/proc/sys/kernel/perf_event_mlock_kb")));
   // The allowance is for each online CPU, and a container may not see them all.

@@ -247,7 +247,7 @@ TEST(PtCorpus, TheDefaultBoundsAcceptEveryStretchOfPsbsInEveryRealTrace) {
   std::size_t judged = 0;
   for (const char* name : {"quipper.intel_pt-4.14.data", "quipper.piped.intel_pt-4.14.data"}) {
     const auto recording = perf::ReadCorpusRecording(name);
-    if (!recording) GTEST_SKIP() << "the corpus is absent";
+    if (!recording) GTEST_SKIP() << kNoCorpus;
     for (const perf::Bytes& trace : recording->traces) {
       std::vector<std::size_t> psbs;
       for (const Packet& packet : DecodePackets(trace, {"BDM70", "SKD007", "SKL168"}).packets) {
@@ -266,7 +266,7 @@ TEST(PtCorpus, TheDefaultBoundsAcceptEveryStretchOfPsbsInEveryRealTrace) {
 // From a Skylake with mtc_period=3 and psb_period=3, whose TSC ticks 50 times to the crystal's one.
 TEST(PtCorpus, TheOraclesAcceptARealTrace) {
   const auto recording = perf::ReadCorpusRecording("quipper.intel_pt-4.14.data");
-  if (!recording) GTEST_SKIP() << "the corpus is absent";
+  if (!recording) GTEST_SKIP() << kNoCorpus;
   const perf::Bytes& trace = recording->traces.at(1);
   const PacketStream stream = DecodePackets(trace, {"BDM70", "SKD007", "SKL168"});
   const Packets& packets = stream.packets;

@@ -9,7 +9,18 @@ namespace pmuvet::faults {
 namespace {
 
 // PERF_REG_POWERPC_*
-enum Register { kR4 = 4, kCtr = 35, kLink = 36, kSier = 43, kMmcra = 44, kMmcr0 = 45, kPmc1 = 51, kPmc2 = 52, kSdar = 57, kSiar = 58 };
+enum Register {
+  kR4 = 4,
+  kCtr = 35,
+  kLink = 36,
+  kSier = 43,
+  kMmcra = 44,
+  kMmcr0 = 45,
+  kPmc1 = 51,
+  kPmc2 = 52,
+  kSdar = 57,
+  kSiar = 58
+};
 
 // Null if the sample lacks it.
 std::uint64_t* Find(perf::Sample& sample, Register number) {
@@ -124,8 +135,11 @@ const Faults kFaults = {
          }},
     {.name = "samples-its-own-handler",
      .records = EditingSamples([](perf::Sample& sample) { sample.ip = 0xc000'0000'0000'4f00; })},
-    {.name = "marks-loads", .open = EditingAttr(CountLoadsAsInstructions), .records = EditingSamples(MarkLoad)},
-    {.name = "marks-the-next-instruction", .open = EditingAttr(CountLoadsAsInstructions),
+    {.name = "marks-loads",
+     .open = EditingAttr(CountLoadsAsInstructions),
+     .records = EditingSamples(MarkLoad)},
+    {.name = "marks-the-next-instruction",
+     .open = EditingAttr(CountLoadsAsInstructions),
      .records = EditingSamples([](perf::Sample& sample) {
        MarkLoad(sample);
        if (Find(sample, kSiar)) sample.ip = *Find(sample, kSiar) += 4;

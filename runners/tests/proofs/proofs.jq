@@ -1,41 +1,53 @@
 # Turns the proofs in `pmuvet list --json` into rig tests: one for each area, rig and kernel.
 
-def only: map("--only", .id) + ["--risky"] + if any(.needs | index("--long")) then ["--long"] else [] end;
+# What a few checks need beyond a plain rig. `stand_in` is planted in place of no fault at all.
+def special: {
+  "lbr.call_stack.kernel_restore": {judges_kernel_log: true},
+  "lbr.privilege.vsyscall": {boot: {kernel_args: "vsyscall=xonly"}},
+  # 2^32 instructions take a rig minutes, so both runs are cut short.
+  "perfmon.width.long_count": {stand_in: "counts-wrap-at-32-bits-control"},
+  # On QEMU these two miss a provisional bound, and its waivers cover no more than that.
+  "power.bhrb.records_indirect_calls": {healthy: "waived"},
+  "power.count.instructions_across_interrupts": {healthy: "waived"},
+  # QEMU marks no instruction.
+  "power.sampling.marked_load": {stand_in: "marks-loads"},
+  "power.tool.offers_registers": {boot: {with: "perf-6.1"}},
+  "pt.aux.throttled": {boot: {max_sample_rate: 2000}}
+}[.id] // {};
 
-# On QEMU these miss a provisional bound, and its waivers excuse no more than that: not a failure.
-def near_miss: IN("power.count.instructions_across_interrupts", "power.bhrb.records_indirect_calls");
-
-# QEMU marks no instruction, so this check passes only with a stand-in for that.
-def stand_in: {"power.sampling.marked_load": "marks-loads"}[.id];
+# Debian's default of 3 gives an unprivileged user no events at all.
+def run: {
+  args: (map("--only", .id) + ["--risky"] + if any(.needs | index("--long")) then ["--long"] else [] end),
+  sysctls: {"kernel.perf_event_paranoid": 2}
+};
 def planting($fault): .program = "pmuvet-faulty" | .args += ["--kernel-fault=\($fault)"];
 
 # The checks pass on this rig, so that it is the fault that makes them fail.
-def control: map(select(.kind | endswith("-fault"))) | unique_by(.id) | group_by(stand_in)[]
-  | (.[0] | stand_in) as $stand_in
-  | {args: only, results: map({check: .id, core, outcome: (if .id | near_miss then "waived" else "pass" end)})}
+def control: map(select(.kind | endswith("-fault"))) | unique_by(.id) | group_by(.stand_in)[]
+  | .[0].stand_in as $stand_in
+  | run + {results: map({check: .id, core, outcome: (.healthy // "pass")})}
   | if $stand_in then planting($stand_in) else . end;
 
-# A kernel fault that is called revives-ID must be recognised as the known defect ID.
-def defect: if .kind == "known-defect" then .name
-  elif .name | startswith("revives-") then .name | ltrimstr("revives-") else null end;
+# A kernel fault that is called revives-ID must be recognised as the known defect ID. Otherwise any
+# finding will do, but for those that say nothing of this check's assertions.
+def finding:
+  if .kind == "known-defect" or (.name | startswith("revives-")) then {defect: (.name | ltrimstr("revives-"))}
+  elif .judges_kernel_log then {code: "kernel_warning"}
+  else {codes_but: ["kernel_warning", "refused", "malformed_record"]} end;
 
-# A finding that any live check can have says nothing of this check's assertions.
-def proof: .[0] as $proof | {
-    args: only, waivers: false, others_may_fail: true,
-    results: map({check: .id, core} + if defect then {defect: defect}
-      else {codes_but: ["kernel_warning", "refused", "malformed_record"]} end)
-  }
+def proof: .[0] as $proof
+  | run + {waivers: false, others_may_fail: true, results: map({check: .id, core} + finding)}
   | if $proof.kind == "rig-fault" then .fault = $proof.name
     elif $proof.kind == "kernel-fault" then planting($proof.name)
     else . end;
 
-[ .[] | (.id | split(".")[0]) as $area | {id, needs, $area} + (.caught[] | select(.kind != "unit-test"))
+[ .[] | (.id | split(".")[0]) as $area
+  | {id, needs, $area} + special + (.caught[] | select(.kind != "unit-test"))
   | (.rig | split("/")) as [$rig, $core]
   | .rig = ($rig // if $area == "power" then "power10" else "sapphire-rapids" end) | .core = ($core // "") ]
 | group_by([.area, .rig, .kernel])
 | map({
     name: .[0].area, models: .[0].rig, kernels: .[0].kernel,
     files: ($build + if .[0].area == "power" then "/ppc64le" else "" end + "/pmuvet-faulty"),
-    with: (if any(.id | startswith("power.tool.")) then ["perf-6.1"] else [] end),
     runs: [control, (group_by([.kind, .name])[] | proof)]
-  })
+  } + (map(.boot) | add))
