@@ -72,8 +72,8 @@ TEST(LoopCounts, MatchBroadwellsDefectOnlyForItsUpperCounters) {
   ASSERT_NE(defect, KnownDefects().end());
   const auto matches = [&](const Counts& counts) {
     const Finding finding = OfLoop(counts).findings.at(0);
-    return pmuvet::Matches(defect->code, finding.code) &&
-           pmuvet::Matches(defect->fields.at("msrs"), finding.fields.at("msrs"));
+    return pmuvet::Matches(defect->finding.code, finding.code) &&
+           pmuvet::Matches(defect->finding.fields.at("msrs"), finding.fields.at("msrs"));
   };
   Counts upper = OnGeneral(9, {9, 9, 9, 9, 0, 0, 0, 0});
   EXPECT_TRUE(matches(upper));
