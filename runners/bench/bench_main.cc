@@ -11,9 +11,8 @@
 
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
-#include "runners/bench/overheads.h"
+#include "runners/bench/benchmarks.h"
 #include "runners/bench/pmu.h"
-#include "runners/bench/reads.h"
 
 namespace pmuvet::cost {
 namespace {

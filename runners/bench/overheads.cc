@@ -1,11 +1,11 @@
-#include "runners/bench/overheads.h"
-
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <limits>
 
 #include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/workloads/loops.h"
+#include "runners/bench/benchmarks.h"
 #include "runners/bench/pmu.h"
 
 namespace pmuvet::cost {
@@ -25,46 +25,28 @@ struct Timed {
 };
 
 // The time includes stopping the event, which is when the kernel empties a PEBS buffer.
-Timed Time(perf::Recorder& recorder, std::uint64_t passes) {
-  Timed timed;
-  timed.recording = recorder.Record([&] {
-    const auto start = std::chrono::steady_clock::now();
-    PlainLoop().run(passes);
-    recorder.group().Disable();
-    timed.nanoseconds =
-        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
-  });
-  return timed;
-}
-
 Timed TimeUndisturbed(perf::Recorder& recorder, std::uint64_t passes) {
+  using Clock = std::chrono::steady_clock;
   for (int attempt = 1;; ++attempt) {
-    Timed timed = Time(recorder, passes);
+    Timed timed;
+    timed.recording = recorder.Record([&] {
+      const auto start = Clock::now();
+      PlainLoop().run(passes);
+      recorder.group().Disable();
+      timed.nanoseconds = std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+    });
     const std::optional<std::string> why = perf::Disturbance(timed.recording);
     if (!why) return timed;
     if (attempt == kAttempts) throw std::runtime_error(*why);
   }
 }
 
-std::string FeatureOf(Sampler sampler, bool branch_records) {
-  const std::string with = branch_records ? " with branch records" : "";
-  switch (sampler) {
-    case Sampler::kTimer:
-      return "perf events";
-    case Sampler::kInterrupt:
-      return "overflow sampling" + with;
-    case Sampler::kSingleRecordPebs:
-      return "PEBS" + with;
-    case Sampler::kMultiRecordPebs:
-      break;
-  }
-  return "multi-record PEBS" + with;
-}
+// In the order of Sampler.
+constexpr std::array kFeatures = {"perf events", "overflow sampling", "PEBS", "multi-record PEBS"};
 
 // All but the period.
-perf::Attr AttrOf(Sampler sampler, bool branch_records) {
+perf::Attr AttrOf(Sampler sampler, bool branch_records, const std::string& feature) {
   if (sampler == Sampler::kTimer) return perf::Attr::Software(PERF_COUNT_SW_TASK_CLOCK);
-  const std::string feature = FeatureOf(sampler, branch_records);
   perf::Attr attr = CyclesFor(feature);
   if (branch_records) attr.Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
   if (sampler == Sampler::kInterrupt) return attr;
@@ -96,8 +78,9 @@ bool HoldsRecordsBack(perf::Attr attr, const Pace& pace, const std::string& feat
 }  // namespace
 
 void SampleLoop(benchmark::State& state, Sampler sampler, bool branch_records) {
-  const std::string feature = FeatureOf(sampler, branch_records);
-  perf::Attr attr = AttrOf(sampler, branch_records);
+  std::string feature = kFeatures.at(static_cast<std::size_t>(sampler));
+  if (branch_records) feature += " with branch records";
+  perf::Attr attr = AttrOf(sampler, branch_records, feature);
   perf::Recorder counting =
       OpenOrFail(perf::Recorder::Open({attr.Counting()}, {.ring_bytes = 1}), feature);
   Pace pace = MeasurePace(attr, PlainLoop().run);

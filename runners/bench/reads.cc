@@ -1,11 +1,10 @@
-#include "runners/bench/reads.h"
-
 #include <unistd.h>
 
 #include <array>
 
 #include "fixtures/perf/sysfs_pmu.h"
 #include "fixtures/perf/user_page.h"
+#include "runners/bench/benchmarks.h"
 #include "runners/bench/pmu.h"
 
 namespace pmuvet::cost {
