@@ -1,9 +1,8 @@
-#include "expectations/loader/consistency.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "expectations/loader/definitions.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
 
@@ -57,18 +56,15 @@ void CheckAgreement(const Section& first, const Section& second, Problems& probl
 }
 
 void CheckOverrides(const Model& first, const Model& second, Problems& problems) {
-  CheckAgreement(first.all_cores, second.all_cores, problems);
-  for (const Section& core : first.cores) CheckAgreement(core, second.all_cores, problems);
-  for (const Section& later : second.cores) {
-    CheckAgreement(first.all_cores, later, problems);
-    for (const Section& core : first.cores) {
-      if (core.name == later.name) CheckAgreement(core, later, problems);
+  for (const Section* later : second.Sections()) {
+    for (const Section* earlier : first.Sections()) {
+      const bool for_all = earlier == &first.all_cores || later == &second.all_cores;
+      if (for_all || earlier->name == later->name) CheckAgreement(*earlier, *later, problems);
     }
   }
 }
 
-template <typename Check>
-void CheckRivals(const std::vector<Model>& models, Check check, Problems& problems) {
+void CheckRivals(const std::vector<Model>& models, auto check, Problems& problems) {
   for (auto second = models.begin(); second != models.end(); ++second) {
     for (auto first = models.begin(); first != second; ++first) {
       if (first->layer == second->layer && first->condition.Overlaps(second->condition)) {

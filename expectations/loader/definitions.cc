@@ -155,10 +155,7 @@ std::vector<const Section*> Model::Sections() const {
   return sections;
 }
 
-const std::vector<std::string>& CoreTypeNames() {
-  static const std::vector<std::string> kNames = {"p_core", "e_core", "lp_e_core", "core"};
-  return kNames;
-}
+std::vector<std::string> CoreTypeNames() { return {"p_core", "e_core", "lp_e_core", "core"}; }
 
 void ConvertFromFormerName(Statement& statement, const std::string& source, Definitions& noted_in) {
   const Key& key = *statement.key;

@@ -70,12 +70,16 @@ struct Definitions {
   std::vector<std::string> notes;  // for lint: each use of a key's former name
 };
 
-const std::vector<std::string>& CoreTypeNames();
+std::vector<std::string> CoreTypeNames();
 
 // Converts a tolerance that was stated under its key's former name, at `source`, and notes that.
 void ConvertFromFormerName(Statement& statement, const std::string& source, Definitions& noted_in);
 
 // What one file defines.
 Definitions ReadDefinitions(YamlFile& file, const YamlNode& root);
+
+// Finds what no single file shows: a missing or circular `extends`, and two files of one layer that
+// claim the same machine. It cuts each bad `extends`, so that the rest can still be resolved.
+void CheckConsistency(Definitions& definitions, Problems& problems);
 
 }  // namespace pmuvet

@@ -101,8 +101,7 @@ std::vector<Key> ReadKeyFile(YamlFile& file, const YamlNode& root) {
     const auto type = file.Choice(file.Require(entry, "type"), kTypeNames);
     if (!type) continue;
     Key key{.name = entry.key,
-            .type = Key::Type(std::find(kTypeNames.begin(), kTypeNames.end(), *type) -
-                              kTypeNames.begin()),
+            .type = Key::Type(std::ranges::find(kTypeNames, *type) - kTypeNames.begin()),
             .about = file.Text(file.Require(entry, "about")).value_or("")};
     for (const YamlNode& value : file.Items(entry.Find("values"))) {
       key.values.push_back(file.Text(&value).value_or(""));

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <set>
 
-#include "expectations/loader/consistency.h"
 #include "expectations/loader/definitions.h"
 #include "expectations/loader/embedded.h"
 #include "fixtures/support/files.h"
@@ -47,11 +46,15 @@ bool IsOfAnotherKind(const YamlNode& root) {
 
 class Loader {
  public:
-  explicit Loader(Problems& problems) : problems_(problems) {
+  Loader(bool builtin, Problems& problems) : problems_(problems) {
     for (const Key& key : AllKeys()) {
       if (key.fallback) all_.defaults.push_back({&key, key.fallback});
     }
     for (const EmbeddedFile& file : BuiltinKeyFiles()) digest_.Add(file.contents);
+    for (const auto& [path, contents] : BuiltinModelFiles()) Add(std::string(path), contents, 0);
+    if (builtin) return;
+    all_.models.clear();
+    digest_.Add("no built-in models");
   }
 
   void Add(const std::string& name, std::string_view bytes, int layer) {
@@ -64,11 +67,6 @@ class Loader {
     } else {
       Merge(ReadDefinitions(file, *root), layer);
     }
-  }
-
-  void DropModels() {
-    all_.models.clear();
-    digest_.Add("no built-in models");
   }
 
   Definitions& definitions() { return all_; }
@@ -104,10 +102,8 @@ class Loader {
       all_.microarchitectures[name] = std::move(section);
     }
     std::ranges::move(found.notes, std::back_inserter(all_.notes));
-    for (Model& model : found.models) all_.models.emplace_back(std::move(model)).layer = layer;
-    for (Model& model : found.overrides) {
-      all_.overrides.emplace_back(std::move(model)).layer = layer;
-    }
+    for (Model& each : found.models) all_.models.emplace_back(std::move(each)).layer = layer;
+    for (Model& each : found.overrides) all_.overrides.emplace_back(std::move(each)).layer = layer;
   }
 
   Problems& problems_;
@@ -127,12 +123,8 @@ Library Library::Load(bool builtin, const std::vector<std::string>& folders) {
 
 Library Library::Load(bool builtin, const std::vector<std::vector<std::string>>& layers,
                       Problems& problems) {
-  Loader loader(problems);
+  Loader loader(builtin, problems);
   int layer = 0;
-  for (const EmbeddedFile& file : BuiltinModelFiles()) {
-    loader.Add(std::string(file.path), file.contents, layer);
-  }
-  if (!builtin) loader.DropModels();
   for (const std::vector<std::string>& paths : layers) {
     ++layer;
     for (const std::string& path : paths) loader.Add(path, ReadFile(path, kMaxYamlBytes), layer);

@@ -178,11 +178,9 @@ std::map<std::string, std::uint64_t> UnnamedBits(const Cpu& cpu) {
       unnamed[fmt::format("CPUID {:#x}.{} E{}X", leaf.leaf, leaf.subleaf, "ABCD"[reg])] = bits;
     }
   }
-  const std::uint64_t capabilities = cpu.Msr(kPerfCapabilities).value_or(0);
-  if (const std::uint64_t bits = capabilities & ~NamedBits(kPerfCapabilities, {}, kEax);
-      bits != 0) {
-    unnamed["MSR " + Hex(kPerfCapabilities)] = bits;
-  }
+  const std::uint64_t bits =
+      cpu.Msr(kPerfCapabilities).value_or(0) & ~NamedBits(kPerfCapabilities, {}, kEax);
+  if (bits != 0) unnamed["MSR " + Hex(kPerfCapabilities)] = bits;
   return unnamed;
 }
 

@@ -31,7 +31,7 @@ std::vector<NumberRange> ParseNumberRanges(std::string_view text) {
   for (const std::string_view item : Split(text, ',')) {
     const std::size_t slash = item.find('/');
     const std::vector<std::string_view> ends = Split(item.substr(0, slash), '-');
-    if (ends.empty() || ends.size() > 2) return {};
+    if (ends.size() > 2) return {};
     const std::optional<std::uint64_t> from = ParseDigits(Trim(ends.front()), 10);
     const std::optional<std::uint64_t> to = ParseDigits(Trim(ends.back()), 10);
     const std::uint64_t step = slash == std::string_view::npos

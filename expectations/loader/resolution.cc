@@ -124,9 +124,7 @@ void Resolution::Apply(const Section& section) {
 }
 
 void Resolution::Apply(const std::vector<Statement>& statements) {
-  for (const Statement& statement : statements) {
-    slots_[statement.key->index] = {&statement};
-  }
+  for (const Statement& statement : statements) slots_[statement.key->index] = {&statement};
 }
 
 const Alternative& Resolution::Choose(const std::vector<Alternative>& sets) const {

@@ -12,15 +12,12 @@
 namespace pmuvet {
 namespace {
 
-struct Hypervisor {
-  const char* name;
-  std::string_view signature;
-};
-constexpr std::array<Hypervisor, 5> kHypervisors = {{{"kvm", "KVMKVMKVM"},
-                                                     {"hyper-v", "Microsoft Hv"},
-                                                     {"vmware", "VMwareVMware"},
-                                                     {"xen", "XenVMMXenVMM"},
-                                                     {"tcg", "TCGTCGTCGTCG"}}};
+// Each name, and its signature in CPUID.
+constexpr std::pair<const char*, std::string_view> kHypervisors[] = {{"kvm", "KVMKVMKVM"},
+                                                                     {"hyper-v", "Microsoft Hv"},
+                                                                     {"vmware", "VMwareVMware"},
+                                                                     {"xen", "XenVMMXenVMM"},
+                                                                     {"tcg", "TCGTCGTCGTCG"}};
 
 std::string HypervisorOf(const Cpu& cpu) {
   const auto leaf = cpu.cpuid.find({0x40000000, 0});
@@ -34,13 +31,12 @@ std::string HypervisorOf(const Cpu& cpu) {
 }
 
 bool Meet(const std::vector<Range>& ranges, Range other) {
-  return ranges.empty() || std::any_of(ranges.begin(), ranges.end(), [&](const Range& range) {
-           return range.from <= other.to && other.from <= range.to;
-         });
+  const auto meets = [&](Range range) { return range.from <= other.to && other.from <= range.to; };
+  return ranges.empty() || std::ranges::any_of(ranges, meets);
 }
 
 bool Meet(const std::vector<Range>& a, const std::vector<Range>& b) {
-  return b.empty() || std::any_of(b.begin(), b.end(), [&](Range range) { return Meet(a, range); });
+  return b.empty() || std::ranges::any_of(b, [&](Range range) { return Meet(a, range); });
 }
 
 bool Meet(const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; }
@@ -136,26 +132,19 @@ bool MachineSelector::Overlaps(const MachineSelector& other) const {
          Meet(hypervisor, other.hypervisor);
 }
 
-const std::vector<std::string>& MatchKeys() {
-  static const std::vector<std::string> kKeys = {"vendor", "family", "models", "steppings", "pvr"};
-  return kKeys;
+std::vector<std::string> MatchKeys() { return {"vendor", "family", "models", "steppings", "pvr"}; }
+
+std::vector<std::string> ConditionKeys() {
+  return {"vendor",    "family",   "models", "steppings", "pvr",
+          "microcode", "platform", "guest",  "hypervisor"};
 }
 
-const std::vector<std::string>& ConditionKeys() {
-  static const std::vector<std::string> kKeys = {"vendor",    "family", "models",
-                                                 "steppings", "pvr",    "microcode",
-                                                 "platform",  "guest",  "hypervisor"};
-  return kKeys;
-}
-
-const std::vector<std::string>& ScopeKeys() {
-  static const std::vector<std::string> kKeys = {"host",      "model",  "stepping",
-                                                 "microcode", "kernel", "core"};
-  return kKeys;
+std::vector<std::string> ScopeKeys() {
+  return {"host", "model", "stepping", "microcode", "kernel", "core"};
 }
 
 std::vector<std::string> HypervisorNames() {
-  return Transformed(kHypervisors, [](const Hypervisor& each) { return std::string(each.name); });
+  return Transformed(kHypervisors, [](const auto& each) { return std::string(each.first); });
 }
 
 MachineSelector ReadSelector(YamlFile& file, const YamlNode* node,

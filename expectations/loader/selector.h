@@ -58,9 +58,9 @@ struct MachineSelector {
 };
 
 // The keys of a `match`, which name a part; of a `when` or an `override`; and of a `scope`.
-const std::vector<std::string>& MatchKeys();
-const std::vector<std::string>& ConditionKeys();
-const std::vector<std::string>& ScopeKeys();
+std::vector<std::string> MatchKeys();
+std::vector<std::string> ConditionKeys();
+std::vector<std::string> ScopeKeys();
 std::vector<std::string> HypervisorNames();
 
 // Refuses what is not in `keys`. Null selects every machine.

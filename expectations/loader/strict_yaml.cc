@@ -7,9 +7,9 @@
 #include <cmath>
 #include <tuple>
 
-#include "expectations/loader/yaml_parser.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
@@ -48,14 +48,10 @@ void Problems::Add(const std::string& file, int line, const std::string& cause) 
 std::vector<std::string> Problems::Lines() const {
   std::vector<Entry> sorted = entries_;
   sorted.resize(std::min(sorted.size(), kMostProblems));
-  std::stable_sort(sorted.begin(), sorted.end(), [](const Entry& a, const Entry& b) {
-    return std::tie(a.file, a.line) < std::tie(b.file, b.line);
+  std::ranges::stable_sort(sorted, {}, [](const Entry& e) { return std::tie(e.file, e.line); });
+  std::vector<std::string> lines = Transformed(sorted, [](const Entry& entry) {
+    return Printable(InputError(entry.file, entry.line, entry.cause).what());
   });
-  std::vector<std::string> lines;
-  lines.reserve(entries_.size());
-  for (const Entry& entry : sorted) {
-    lines.push_back(Printable(InputError(entry.file, entry.line, entry.cause).what()));
-  }
   if (entries_.size() > kMostProblems) {
     lines.push_back(fmt::format("stopped after {} problems", kMostProblems));
   }
@@ -68,14 +64,9 @@ void Problems::ThrowIfAny() const {
 
 const YamlNode* YamlNode::Find(std::string_view wanted) const {
   if (kind != kMap) return nullptr;
-  for (const YamlNode& child : children) {
-    if (child.key == wanted) return &child;
-  }
-  return nullptr;
+  const auto child = std::ranges::find(children, wanted, &YamlNode::key);
+  return child == children.end() ? nullptr : &*child;
 }
-
-YamlFile::YamlFile(std::string name, std::string_view bytes, Problems& problems)
-    : name_(std::move(name)), problems_(problems), root_(ParseYaml(name_, bytes, problems)) {}
 
 const YamlNode* YamlFile::Root(std::uint64_t format) {
   if (!root_) return nullptr;

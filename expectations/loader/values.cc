@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
 
@@ -69,6 +71,13 @@ void ReadAllowedValues(YamlFile& file, const YamlNode& node, const Key& key, Exp
 
 }  // namespace
 
+std::string Name(Evidence evidence) {
+  if (evidence == Evidence::kCaptured) return "captured";
+  return evidence == Evidence::kDerived ? "derived" : "provisional";
+}
+
+bool Expected::Allows(const Value& value) const { return std::ranges::count(any_of, value) != 0; }
+
 EvidenceRule ReadEvidenceRule(YamlFile& file, const YamlNode& map, EvidenceRule outer) {
   const YamlNode* node = map.Find("evidence");
   if (node == nullptr) return outer;
@@ -93,14 +102,12 @@ std::optional<Expected> ReadExpected(YamlFile& file, const YamlNode& node, const
                     .source = file.Source(node)};
   if (key.type == Key::kTolerance) {
     ReadTolerance(file, node, expected);
-    return expected;
-  }
-  if (node.kind == YamlNode::kMap) {
+  } else if (node.kind == YamlNode::kMap) {
     ReadAllowedValues(file, node, key, expected);
+    if (expected.any_of.empty()) return std::nullopt;
   } else {
     expected.any_of = {ReadValue(file, node, key)};
   }
-  if (expected.any_of.empty()) return std::nullopt;
   return expected;
 }
 

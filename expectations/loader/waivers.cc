@@ -26,14 +26,10 @@ std::string ReadDate(YamlFile& file, const YamlNode* node) {
   return text.value_or("");
 }
 
-std::string ReadDefect(YamlFile& file, const YamlNode* node) {
-  if (node == nullptr) return "";
-  return file.Choice(node, Transformed(KnownDefects(), &Defect::id)).value_or("");
-}
-
 Waiver ReadWaiver(YamlFile& file, const YamlNode& node) {
+  const std::vector<std::string> defects = Transformed(KnownDefects(), &Defect::id);
   Waiver waiver{.checks = ReadPatterns(file, node.Find("check")),
-                .defect = ReadDefect(file, node.Find("defect")),
+                .defect = file.Choice(node.Find("defect"), defects).value_or(""),
                 .finding = ReadFindingPattern(file, node),
                 .what = ReadPatterns(file, node.Find("what")),
                 .scope = ReadSelector(file, node.Find("scope"), ScopeKeys()),

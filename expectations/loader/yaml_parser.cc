@@ -1,5 +1,4 @@
-#include "expectations/loader/yaml_parser.h"
-
+// YamlFile's constructor, which is the only use of yaml-cpp.
 #include <fmt/core.h>
 #include <utf8.h>
 #include <yaml-cpp/eventhandler.h>
@@ -10,12 +9,15 @@
 #include <map>
 #include <sstream>
 
+#include "expectations/loader/strict_yaml.h"
 #include "fixtures/support/encoding.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 
 namespace pmuvet {
 namespace {
+
+constexpr const char* kNoAliases = "aliases are not allowed; write the value out, or quote the '*'";
 
 // Ends the reading of a file.
 struct Refusal {
@@ -74,7 +76,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
   void OnDocumentEnd() override {}
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
-    throw Refusal{mark.line + 1, "aliases are not allowed; write the value out, or quote the '*'"};
+    throw Refusal{mark.line + 1, kNoAliases};
   }
   void OnNull(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
     Add({.line = mark.line + 1});
@@ -160,17 +162,13 @@ class TreeBuilder : public YAML::EventHandler {
 
 Refusal Explain(const YAML::Exception& error, std::string_view text) {
   if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
-    const std::size_t quote = text.find_last_of('"') == std::string_view::npos
-                                  ? text.find_last_of('\'')
-                                  : text.find_last_of('"');
-    const std::string_view before = text.substr(0, quote);
+    const char quote = text.find('"') == text.npos ? '\'' : '"';
+    const std::string_view before = text.substr(0, text.rfind(quote));
     return {static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1,
             "a quote on or before this line is never closed"};
   }
   const int line = error.mark.line + 1;
-  if (error.msg == YAML::ErrorMsg::UNKNOWN_ANCHOR) {
-    return {line, "aliases are not allowed; write the value out, or quote the '*'"};
-  }
+  if (error.msg == YAML::ErrorMsg::UNKNOWN_ANCHOR) return {line, kNoAliases};
   if (error.msg == YAML::ErrorMsg::MAP_VALUE) {
     return {line, "a ':' where no key can be; check the indentation, or quote the text"};
   }
@@ -201,16 +199,15 @@ YamlNode Parse(const std::string& file, std::string_view bytes, Problems& proble
 
 }  // namespace
 
-std::optional<YamlNode> ParseYaml(const std::string& file, std::string_view bytes,
-                                  Problems& problems) {
+YamlFile::YamlFile(std::string name, std::string_view bytes, Problems& problems)
+    : name_(std::move(name)), problems_(problems) {
   try {
-    return Parse(file, bytes, problems);
+    root_ = Parse(name_, bytes, problems);
   } catch (const Refusal& refusal) {
-    problems.Add(file, refusal.line, refusal.cause);
+    problems.Add(name_, refusal.line, refusal.cause);
   } catch (const InputError&) {
-    problems.Add(file, 0, kDamagedUtf16);
+    problems.Add(name_, 0, kDamagedUtf16);
   }
-  return std::nullopt;
 }
 
 }  // namespace pmuvet
