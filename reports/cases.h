@@ -4,7 +4,6 @@
 #include <string>
 
 #include "reports/digest.h"
-#include "reports/results.h"
 
 // The thin writers: formats that know only a flat list of named cases. See reports/stream.h.
 
@@ -19,44 +18,15 @@ struct NamedCase {
   double seconds;
 };
 
-// Each call returns the text to send next.
-class CaseFormat {
- public:
-  virtual ~CaseFormat() = default;
+// KTAP and TAP. Flat, since plain TAP parsers lose nested results.
+std::string KtapComment(const std::string& printable);
+std::string KtapCase(const NamedCase& named);
 
-  virtual std::string Begin(std::size_t /*cases*/) { return ""; }
-  virtual std::string Comment(const std::string& /*printable*/) { return ""; }
-  virtual std::string Case(const NamedCase& named) = 0;
-  virtual std::string End() { return ""; }
-};
+std::string LavaComment(const std::string& printable);
+std::string LavaCase(const NamedCase& named);
 
-// Flat, since plain TAP parsers lose nested results.
-class KtapFormat : public CaseFormat {
- public:
-  explicit KtapFormat(std::string version_line) : version_line_(std::move(version_line)) {}
-
-  std::string Begin(std::size_t cases) override;
-  std::string Comment(const std::string& printable) override;
-  std::string Case(const NamedCase& named) override;
-
- private:
-  std::string version_line_;
-};
-
-class LavaFormat : public CaseFormat {
- public:
-  std::string Comment(const std::string& printable) override;
-  std::string Case(const NamedCase& named) override;
-};
-
-// Sends nothing until the end: tmt has no plan, so it would take half a list for a pass.
-class TmtFormat : public CaseFormat {
- public:
-  std::string Case(const NamedCase& named) override;
-  std::string End() override;
-
- private:
-  std::string entries_;
-};
+// An item of tmt's list of results, and the whole list.
+std::string TmtCase(const NamedCase& named);
+std::string TmtList(const std::vector<std::string>& cases);
 
 }  // namespace pmuvet

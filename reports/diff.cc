@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 #include "reports/digest.h"
 
 namespace pmuvet {
@@ -76,10 +77,9 @@ std::optional<Step> CompareCheck(const Runs& before, const Runs& after) {
   const std::string from = before.empty() ? "absent" : Name(was);
   const bool ran = CountMeasured(before) != 0;
   if (after.empty()) {
-    if (!before.empty() && IsFromPool(*before.front()))
-      return Step(Change::kFixed, from + " -> absent");
-    return Step(ran || was == Outcome::kWaived ? Change::kStopped : Change::kOther,
-                from + " -> absent");
+    Change::Kind kind = ran || was == Outcome::kWaived ? Change::kStopped : Change::kOther;
+    if (!before.empty() && IsFromPool(*before.front())) kind = Change::kFixed;
+    return Step(kind, from + " -> absent");
   }
 
   const Outcome is = after.front()->outcome;
@@ -140,8 +140,7 @@ HostChanges CompareHost(const HostResults* before, const HostResults& after,
   HostChanges changes;
   const std::vector<std::string> problems = OwnProblems(after);
   if (before != nullptr && Ran(*before) && !Ran(after)) {
-    const auto stuck = std::find_if(after.results.begin(), after.results.end(),
-                                    [](const Result& result) { return Stuck(result.outcome); });
+    const auto stuck = std::ranges::find_if(after.results, Stuck, &Result::outcome);
     changes[{Change::kStopped,
              "no check ran: " +
                  (stuck == after.results.end() ? Join(problems, "; ") : ReasonOf(*stuck))}];
@@ -199,17 +198,14 @@ std::vector<Change> DiffResults(const Results& before, const Results& after,
     hosts[{{Change::kStopped, "absent from the new results"}, {}}].push_back(label);
   }
 
-  std::vector<Change> changes;
-  changes.reserve(hosts.size());
-  for (auto& [key, names] : hosts) {
-    changes.push_back({key.first.first, key.first.second, key.second, std::move(names)});
-  }
-  return changes;
+  return Transformed(hosts, [](const auto& entry) {
+    const auto& [step, checks] = entry.first;
+    return Change{step.first, step.second, checks, entry.second};
+  });
 }
 
 bool HasRegression(const std::vector<Change>& changes) {
-  return std::any_of(changes.begin(), changes.end(),
-                     [](const Change& change) { return change.kind >= Change::kStopped; });
+  return std::ranges::any_of(changes, [](auto& change) { return change.kind >= Change::kStopped; });
 }
 
 void PrintChanges(const std::vector<Change>& changes, FILE* stream, Verbosity verbosity) {

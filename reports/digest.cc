@@ -9,7 +9,6 @@
 
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
-#include "reports/shell_word.h"
 
 namespace pmuvet {
 namespace {
@@ -28,13 +27,9 @@ std::string Signature(const Result& result) {
   return signature;
 }
 
-bool IsFailureOrError(const Result& result) {
-  return result.outcome == Outcome::kFail || result.outcome == Outcome::kError;
-}
-
 // The result to show this one under, or null. A failure is never shown under a mere error.
 const Result* ShownUnder(const HostResults& host, const Result& result) {
-  if (result.follows.empty() || !IsFailureOrError(result)) return nullptr;
+  if (result.follows.empty() || !IsFailureOrError(result.outcome)) return nullptr;
   const Result* cause = nullptr;
   for (const Result& other : host.results) {
     if (other.id != result.follows || !other.follows.empty() ||
@@ -212,6 +207,27 @@ std::string LabelledReason(const Result& result) {
   return needed && !reason.starts_with(outcome) ? outcome + ": " + reason : reason;
 }
 
+std::string SingleQuoted(const std::string& word) {
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string ShellWord(const std::string& word) {
+  const auto plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+=/.,:@%").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  if (Printable(word) == word) return SingleQuoted(word);
+  // $'...' spells any byte without showing it to the terminal.
+  std::string quoted = "$'";
+  for (const char c : word) {
+    quoted += plain(c) ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+  }
+  return quoted + "'";
+}
+
 std::string RerunCommand(const HostResults& host, const Result& result) {
   if (host.run.rerun.empty() || result.id.empty()) return "";
   std::vector<std::string> words = host.run.rerun;
@@ -267,8 +283,7 @@ std::vector<Group> GroupIdentical(const Results& results, Outcome outcome) {
     SortUnique(group.cores);
     SortUnique(group.cpus);
   }
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const Group& a, const Group& b) { return a.hosts.size() > b.hosts.size(); });
+  std::ranges::stable_sort(groups, std::greater(), [](auto& group) { return group.hosts.size(); });
   return groups;
 }
 

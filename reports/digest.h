@@ -45,6 +45,9 @@ std::string WithCore(const std::string& name, const std::string& core);
 
 // The higher, the more it needs attention.
 int Severity(Outcome outcome);
+inline bool IsFailureOrError(Outcome outcome) {
+  return Severity(outcome) >= Severity(Outcome::kError);
+}
 
 // A host's results under WithCore(id, core), the worst first. Each CPU that ran it has one.
 std::map<std::string, std::vector<const Result*>> ByCheckAndCore(const HostResults& host);
@@ -78,6 +81,10 @@ std::string ReasonOf(const Result& result);
 
 // The same after "waived: " or "blocked: ", for formats that have no such outcomes.
 std::string LabelledReason(const Result& result);
+
+std::string SingleQuoted(const std::string& word);
+// `word` as a shell must be given it, in quotes only if it needs them.
+std::string ShellWord(const std::string& word);
 
 // A shell command that runs the check again. Empty if the results do not say how.
 std::string RerunCommand(const HostResults& host, const Result& result);

@@ -1,28 +1,196 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <unordered_map>
 
+#include "fixtures/support/cpus.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
 #include "reports/digest.h"
-#include "reports/html_parts.h"
 #include "reports/peers.h"
 #include "reports/write.h"
 
 namespace pmuvet {
-namespace {
 
-using html::AreaOf;
-using html::Badge;
-using html::Text;
+// reports/html/page.css and page.js, which the build embeds.
+extern const char* const kPageStyle;
+extern const char* const kPageScript;
+
+namespace {
 
 // What stays out of sight, or is left to the hosts' panels, past these counts.
 constexpr std::size_t kOpenGroups = 6;
 constexpr std::size_t kVariantsOfACheck = 10;
 constexpr std::size_t kDifferencesOfAHost = 5;
+
+// Each of these pieces takes plain text and returns markup.
+
+// Safe in an element and in a quoted attribute.
+std::string Text(std::string_view text) {
+  std::string markup;
+  for (const char c : Printable(text)) {
+    if (c == '<' || c == '>' || c == '&' || c == '"') {
+      markup += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      markup += c;
+    }
+  }
+  return markup;
+}
+
+// An outcome or a verdict, in its colour.
+std::string Badge(const std::string& name) {
+  return fmt::format("<span class=\"badge {0}\">{0}</span>", name);
+}
+
+// "pt" of "pt.caps.match_model". Not markup.
+std::string AreaOf(const std::string& id) { return id.substr(0, id.find('.')); }
+
+// A term and its value, or nothing for an empty value.
+std::string Term(const char* term, const std::string& text, const char* element = "span") {
+  if (text.empty()) return "";
+  return fmt::format("<dt>{0}</dt><dd><{1}>{2}</{1}></dd>", term, element, Text(text));
+}
+
+// Hexadecimal only: the bits of a count mean nothing.
+std::optional<std::uint64_t> AsBits(const std::string& value) {
+  return value.starts_with("0x") ? ParseNumber(value) : std::nullopt;
+}
+
+std::string BitCell(std::uint64_t value, std::uint64_t other) {
+  const int nibbles = (static_cast<int>(std::bit_width(value | other | 1)) + 3) / 4;
+  std::string cell = "<td class=\"bits\">";
+  for (int bit = nibbles * 4 - 1; bit >= 0; --bit) {
+    const std::uint64_t digit = value >> bit & 1;
+    cell +=
+        digit == (other >> bit & 1) ? std::to_string(digit) : fmt::format("<mark>{}</mark>", digit);
+    if (bit % 4 == 0 && bit > 0) cell += ' ';
+  }
+  return cell + "</td>";
+}
+
+std::string DifferingBits(std::uint64_t difference) {
+  std::vector<int> bits;
+  for (; difference != 0; difference &= difference - 1)
+    bits.push_back(std::countr_zero(difference));
+  if (bits.empty()) return "";
+  return fmt::format("<tr><th></th><td></td><td class=\"dim\">{} {}</td></tr>",
+                     bits.size() == 1 ? "bit" : "bits", FormatCpuList(bits));
+}
+
+std::string Comparison(const Finding& finding) {
+  const std::optional<std::uint64_t> expected = AsBits(finding.expected);
+  const std::optional<std::uint64_t> observed = AsBits(finding.observed);
+  const bool bits = expected && observed;
+  std::vector<std::string> origin = {"layer: " + Name(finding.layer)};
+  if (!finding.code.empty()) origin.insert(origin.begin(), "code: " + finding.code);
+  if (!finding.source.empty()) origin.push_back("source: " + finding.source);
+  if (!finding.evidence.empty()) origin.push_back("evidence: " + finding.evidence);
+  if (!finding.defect.empty()) origin.push_back("known defect: " + finding.defect);
+  return fmt::format(
+      "<div class=\"finding\"><p><b>{}</b> {}</p><table><tr><th>expected</th><td>{}</td>{}</tr>"
+      "<tr><th>observed</th><td>{}</td>{}</tr>{}</table><p class=\"dim\">{}</p></div>",
+      Text(finding.what), Text(finding.detail), Text(finding.expected),
+      bits ? BitCell(*expected, *observed) : "", Text(finding.observed),
+      bits ? BitCell(*observed, *expected) : "", bits ? DifferingBits(*expected ^ *observed) : "",
+      Text(Join(origin, " · ")));
+}
+
+// What the machine was and how it was checked, with its notes.
+std::string Facts(const HostResults& host) {
+  const MachineFacts& machine = host.machine;
+  std::string facts =
+      "<dl class=\"facts\">" + Term("Model", machine.model) + Term("CPU", machine.cpu);
+  facts += Term("Microcode", machine.microcode) + Term("Kernel", machine.kernel);
+  facts += Term("Profile", Name(host.profile) + (host.profile_declared ? ", declared" : ""));
+  facts += Term("Hardware", host.emulated ? "emulated" : "");
+  facts += Term("Model file", machine.expectation_file) + Term("Started", host.run.started);
+  facts += Term("pmuvet", host.run.version) + Term("Only", Join(host.run.only, " "));
+  facts += Term("Skip", Join(host.run.skip, " ")) + "</dl>";
+  for (const std::string& problem : OwnProblems(host)) {
+    facts += fmt::format("<p>{} {}</p>", Badge("incomplete"), Text(problem));
+  }
+  for (const auto& [label, remark] : RemarksOf(host)) {
+    facts += fmt::format("<p>{} {}</p>", Badge(label), Text(remark));
+  }
+  return facts;
+}
+
+// The decoded PMU: an area at a time, a column for each core type.
+std::string Pmu(const HostResults& host) {
+  std::map<std::string, std::set<std::string>> areas;
+  std::string cores;
+  for (const auto& [core, fields] : host.pmu) {
+    cores += "<th>" + (host.pmu.size() > 1 ? Text(core) : "") + "</th>";
+    for (const auto& [field, value] : fields) {
+      areas[field.find('.') == std::string::npos ? "" : AreaOf(field)].insert(field);
+    }
+  }
+  if (areas.empty()) return "";
+  std::string markup = "<h2>PMU</h2><div class=\"pmu\">";
+  for (const auto& [area, names] : areas) {
+    markup += fmt::format("<table><tr><th>{}</th>{}</tr>", Text(area), cores);
+    for (const std::string& name : names) {
+      markup += "<tr><td>" + Text(name.substr(name.find('.') + 1)) + "</td>";
+      for (const auto& [core, fields] : host.pmu) {
+        const auto value = fields.find(name);
+        markup += "<td>" + (value == fields.end() ? "–" : Text(value->second)) + "</td>";
+      }
+      markup += "</tr>";
+    }
+    markup += "</table>";
+  }
+  return markup + "</div>";
+}
+
+// Each finding's values side by side, then the kernel's log, the rule, the remedy and the command.
+std::string Explanation(const HostResults& host, const Result& result) {
+  std::string markup = "<div class=\"explanation\"><div>";
+  for (const Finding& finding : result.findings) markup += Comparison(finding);
+  if (!result.kernel_log.empty()) {
+    markup += "<pre>";
+    for (const std::string& line : result.kernel_log) markup += Text(line) + "\n";
+    markup += "</pre>";
+  }
+  return markup + "</div><dl>" + Term("Follows", result.follows) + Term("Rule", result.rule) +
+         Term("Remedy", result.remedy) + Term("Rerun", RerunCommand(host, result), "code") +
+         "</dl></div>";
+}
+
+// The failures that are shown under another, a line each.
+std::string Followers(const std::vector<const Result*>& results) {
+  if (results.empty()) return "";
+  std::string markup =
+      "<div class=\"followers\"><p class=\"dim\">These probably follow from it:</p>";
+  for (const Result* result : results) {
+    markup += fmt::format("<p>{} <b>{}</b> {}</p>", Badge(Name(result->outcome)), Text(result->id),
+                          Text(ReasonOf(*result)));
+  }
+  return markup + "</div>";
+}
+
+// One row of a table of results. `measured` adds its CPU and measurements.
+std::string ResultRow(const Result& result, bool measured) {
+  std::string said = Text(ReasonOf(result));
+  for (const Finding& finding : result.findings) {
+    said += fmt::format("<div><code>{}</code>{}</div>", Text(InOneLine(finding)),
+                        finding.code.empty() ? "" : Text(" (code " + finding.code + ")"));
+  }
+  std::string check = Text(WithCore(result.id, result.core));
+  if (measured) {
+    if (result.cpu) check += fmt::format(" <span class=\"dim\">CPU {}</span>", *result.cpu);
+    for (const auto& [name, value] : PublishedMeasurements(result)) {
+      said += fmt::format("<div class=\"dim\">{}: {}</div>", Text(name), Text(value));
+    }
+  }
+  return fmt::format(
+      "<tr data-status=\"{0}\" data-area=\"{1}\"><td>{2}</td><td>{3}</td><td>{4}</td></tr>\n",
+      Name(result.outcome), Text(AreaOf(result.id)), Badge(Name(result.outcome)), check, said);
+}
 
 // Markup that many hosts share stands in the page once, and they refer to it by number.
 class SharedMarkup {
@@ -41,9 +209,8 @@ class SharedMarkup {
 
 std::vector<const Result*> WorstFirst(const HostResults& host) {
   auto results = Transformed(host.results, [](const Result& result) { return &result; });
-  std::stable_sort(results.begin(), results.end(), [](const Result* a, const Result* b) {
-    return Severity(a->outcome) > Severity(b->outcome);
-  });
+  std::ranges::stable_sort(results, std::greater(),
+                           [](auto* one) { return Severity(one->outcome); });
   return results;
 }
 
@@ -69,7 +236,7 @@ class Page {
 
   std::string Write() && {
     WriteHead();
-    if (!many()) out_ += html::Facts(hosts_[0]) + html::Pmu(hosts_[0]);
+    if (!many()) out_ += Facts(hosts_[0]) + Pmu(hosts_[0]);
     if (many()) WriteUnchecked();
     WriteFilters();
     WriteGroups();
@@ -78,13 +245,13 @@ class Page {
       WriteGrid();
     } else {
       out_ += "<section><h2>All results</h2><table class=\"results\">\n";
-      for (const Result* result : WorstFirst(hosts_[0])) out_ += html::ResultRow(*result, true);
+      for (const Result* result : WorstFirst(hosts_[0])) out_ += ResultRow(*result, true);
       out_ += "</table></section>";
     }
     out_ += fmt::format(
         "<p id=\"nothing\" hidden>Nothing matches these filters.</p></main>\n"
         "<script>\n{}</script></body></html>\n",
-        html::kScript);
+        kPageScript);
     return std::move(out_);
   }
 
@@ -94,7 +261,8 @@ class Page {
   void WriteHead() {
     const std::string subject = many() ? Count(hosts_.size(), "host") : Text(labels_[0]);
     const std::string verdict = Name(VerdictOf(results_));
-    out_ += fmt::format(R"(<!DOCTYPE html>
+    out_ +=
+        fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
@@ -103,12 +271,9 @@ class Page {
 {2}</style></head><body><main>
 <header><h1>{0} {3} {4}</h1><p>{5}</p></header>
 )",
-                        subject, verdict, html::kStyle, Badge(verdict),
-                        std::any_of(hosts_.begin(), hosts_.end(),
-                                    [](const HostResults& host) { return host.emulated; })
-                            ? Badge("emulated")
-                            : "",
-                        Totals(results_));
+                    subject, verdict, kPageStyle, Badge(verdict),
+                    std::ranges::any_of(hosts_, &HostResults::emulated) ? Badge("emulated") : "",
+                    Totals(results_));
   }
 
   void WriteUnchecked() {
@@ -175,8 +340,7 @@ class Page {
         WriteGroup(outcome, result.id,
                    WithCore("", cores.empty() ? kAllCores : cores) + " " + ReasonOf(result),
                    group.hosts,
-                   html::Explanation(hosts_[group.hosts.front()], result) +
-                       html::Followers(group.followers));
+                   Explanation(hosts_[group.hosts.front()], result) + Followers(group.followers));
       }
       for (const auto& [id, hosts] : rare) {
         WriteGroup(outcome, id, "in other ways too; see each host's results", hosts, "");
@@ -219,7 +383,7 @@ class Page {
       const std::string area = AreaOf(result->id);
       cells[area].Add(result->outcome);
       pairs.insert(Name(result->outcome) + "=" + area);
-      rows += fmt::format("{} ", rows_.Number(html::ResultRow(*result, false)));
+      rows += fmt::format("{} ", rows_.Number(ResultRow(*result, false)));
       if (Severity(result->outcome) >= Severity(Outcome::kError)) keywords += result->id + " ";
     }
     const std::vector<std::string> problems = OwnProblems(host);
@@ -230,7 +394,7 @@ class Page {
         "data-pmu=\"{}\">"
         "<th>{}<template>{}</template></th><td>{} {} {}</td><td>{}<div class=\"dim\">{}</div></td>",
         index, Text(Join({pairs.begin(), pairs.end()}, " ")), Text(keywords), rows,
-        pmus_.Number("<div>" + html::Pmu(host) + "</div>"), HostLink(index), html::Facts(host),
+        pmus_.Number("<div>" + Pmu(host) + "</div>"), HostLink(index), Facts(host),
         Badge(Name(VerdictOf(host))), odd_.contains(index) ? Badge("odd") : "",
         host.emulated ? Badge("emulated") : "", Text(DescribeMachine(host)),
         Text(Join(problems, "; ")));

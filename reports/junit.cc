@@ -11,12 +11,7 @@
 namespace pmuvet {
 namespace {
 
-struct Counts {
-  std::size_t tests = 0;
-  std::size_t failures = 0;
-  std::size_t errors = 0;
-  std::size_t skipped = 0;
-};
+using Counts = std::map<std::string_view, std::size_t>;  // of XML elements, by name
 
 void Set(pugi::xml_node node, const char* name, const std::string& value) {
   node.append_attribute(name) = value.c_str();
@@ -87,10 +82,10 @@ void AddCases(pugi::xml_node suite, const std::string& label, const HostResults&
     Set(test, "classname", label + "." + group);
     Set(test, "name", name);
     Set(test, "time", Seconds(result.seconds));
-    ++counts.tests;
+    ++counts["testcase"];
     if (result.outcome == Outcome::kPass) return;
     const std::string_view kind = ElementFor(host, result);
-    ++(kind == "failure" ? counts.failures : kind == "error" ? counts.errors : counts.skipped);
+    ++counts[kind];
     AddOutcome(test, kind, host, result);
   };
 
@@ -123,10 +118,10 @@ Counts AppendSuite(std::ostream& out, const std::string& label, const HostResult
   if (!notes.empty()) suite.append_child("system-out").text() = notes.c_str();
 
   Set(suite, "name", label);
-  Set(suite, "tests", std::to_string(counts.tests));
-  Set(suite, "failures", std::to_string(counts.failures));
-  Set(suite, "errors", std::to_string(counts.errors));
-  Set(suite, "skipped", std::to_string(counts.skipped));
+  Set(suite, "tests", std::to_string(counts["testcase"]));
+  Set(suite, "failures", std::to_string(counts["failure"]));
+  Set(suite, "errors", std::to_string(counts["error"]));
+  Set(suite, "skipped", std::to_string(counts["skipped"]));
   Set(suite, "time", Seconds(host.run.seconds));
   Set(suite, "hostname", Printable(host.name));
   if (!host.run.started.empty()) Set(suite, "timestamp", Printable(host.run.started));
@@ -150,15 +145,13 @@ std::string ToJunit(const Results& results) {
   Counts total;
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const Counts counts = AppendSuite(suites, labels[i], results.hosts[i]);
-    total.tests += counts.tests;
-    total.failures += counts.failures;
-    total.errors += counts.errors;
+    for (const auto& [element, count] : counts) total[element] += count;
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="pmuvet" tests="{}" failures="{}" errors="{}">
 {}</testsuites>
 )",
-                     total.tests, total.failures, total.errors, suites.view());
+                     total["testcase"], total["failure"], total["error"], suites.view());
 }
 
 }  // namespace pmuvet

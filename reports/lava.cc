@@ -4,22 +4,21 @@
 
 namespace pmuvet {
 
-std::string LavaFormat::Comment(const std::string& printable) {
+std::string LavaComment(const std::string& printable) {
   // LAVA acts on "<LAVA_" anywhere in a line.
   std::string text = "# ";
   for (const char c : printable) text += c == '<' ? "\\x3c" : std::string(1, c);
   return text + "\n";
 }
 
-std::string LavaFormat::Case(const NamedCase& named) {
+std::string LavaCase(const NamedCase& named) {
   std::string text;
-  if (named.outcome != Outcome::kPass) text += Comment("reason    " + named.reason);
+  if (named.outcome != Outcome::kPass) text += LavaComment("reason    " + named.reason);
   for (const auto& [label, value] : named.details) {
-    text += Comment(fmt::format("{:<9} {}", label, value));
+    text += LavaComment(fmt::format("{:<9} {}", label, value));
   }
-  std::string result = "skip";
-  if (named.outcome == Outcome::kPass) result = "pass";
-  if (named.outcome == Outcome::kFail || named.outcome == Outcome::kError) result = "fail";
+  const char* result = named.outcome == Outcome::kPass ? "pass" : "skip";
+  if (IsFailureOrError(named.outcome)) result = "fail";
   return text +
          fmt::format("<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={} RESULT={}>\n", named.name, result);
 }

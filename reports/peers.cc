@@ -71,8 +71,7 @@ std::vector<OddHost> FindOddHosts(const Results& results) {
   }
   std::vector<OddHost> odd;
   for (const auto& [model, peers] : models) FindAmong(results, peers, odd);
-  std::sort(odd.begin(), odd.end(),
-            [](const OddHost& a, const OddHost& b) { return a.host < b.host; });
+  std::ranges::sort(odd, {}, &OddHost::host);
   return odd;
 }
 

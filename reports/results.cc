@@ -40,8 +40,7 @@ std::string Name(Verdict verdict) {
 
 Verdict VerdictOf(const HostResults& host) {
   const auto any = [&](Outcome outcome) {
-    return std::any_of(host.results.begin(), host.results.end(),
-                       [&](const Result& result) { return result.outcome == outcome; });
+    return std::ranges::count(host.results, outcome, &Result::outcome) != 0;
   };
   if (any(Outcome::kFail)) return Verdict::kMismatch;
   const bool complete = host.incomplete_because.empty() && any(Outcome::kPass) &&

@@ -2,21 +2,34 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <set>
 #include <utility>
 
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
+#include "reports/cases.h"
 
 namespace pmuvet {
+
+struct CaseFormat {
+  std::string name;
+  std::string (*render)(const NamedCase& named);
+  std::string (*comment)(const std::string& printable) = nullptr;
+  const char* version_line = nullptr;  // of a format that opens with the number of cases
+  std::string (*at_end)(const std::vector<std::string>& cases) = nullptr;  // holds them all back
+};
+
 namespace {
 
-std::unique_ptr<CaseFormat> MakeFormat(const std::string& name) {
-  if (name == "lava") return std::make_unique<LavaFormat>();
-  if (name == "tmt") return std::make_unique<TmtFormat>();
-  // Some TAP parsers take the first line of KTAP for a plan out of place.
-  return std::make_unique<KtapFormat>(name == "tap" ? "TAP version 13" : "KTAP version 1");
-}
+const std::vector<CaseFormat> kFormats = {
+    {"ktap", KtapCase, KtapComment, "KTAP version 1"},
+    // Some TAP parsers take the first line of KTAP for a plan out of place.
+    {"tap", KtapCase, KtapComment, "TAP version 13"},
+    {"lava", LavaCase, LavaComment},
+    // tmt has no plan, so it would take half a list for a pass.
+    {.name = "tmt", .render = TmtCase, .at_end = TmtList}};
 
 // Unique, and of characters that every format takes.
 void MakePlain(std::vector<std::string>& names) {
@@ -28,14 +41,9 @@ void MakePlain(std::vector<std::string>& names) {
   MakeUnique(names, "-", "");
 }
 
-bool IsTrouble(const Result& result) {
-  return result.outcome == Outcome::kFail || result.outcome == Outcome::kError ||
-         result.outcome == Outcome::kBlocked;
-}
-
 }  // namespace
 
-std::vector<std::string> StreamFormats() { return {"ktap", "tap", "lava", "tmt"}; }
+std::vector<std::string> StreamFormats() { return Transformed(kFormats, &CaseFormat::name); }
 
 void PrintStream(const std::string& format, FILE* stream, const Results& results) {
   if (results.hosts.empty()) return PrintStream(format, stream, NoHostChecked());
@@ -53,8 +61,8 @@ void PrintStream(const std::string& format, FILE* stream, const Results& results
 }
 
 ResultStream::ResultStream(const std::string& format, FILE* stream, std::size_t cases)
-    : format_(MakeFormat(format)), out_(stream) {
-  out_.Write(format_->Begin(cases));
+    : format_(*std::ranges::find(kFormats, format, &CaseFormat::name)), out_(stream) {
+  if (format_.version_line) out_.Line(fmt::format("{}\n1..{}", format_.version_line, cases));
 }
 
 ResultStream::ResultStream(const std::string& format, FILE* stream, const HostResults& plan)
@@ -71,7 +79,7 @@ void ResultStream::Add(const Result& result) {
       planned != pending_.end() && planned->first == key) {
     Send(planned->second, result);
     pending_.erase(planned);
-  } else if (IsTrouble(result)) {
+  } else if (Severity(result.outcome) >= Severity(Outcome::kBlocked)) {
     unplanned_trouble_.push_back(
         fmt::format("{} {}: {}", Name(result.outcome), Printable(result.id), ReasonOf(result)));
   }
@@ -122,7 +130,7 @@ void ResultStream::EndHost(const HostResults& host) {
 
 void ResultStream::End(const Results& results) {
   Comment(Name(VerdictOf(results)) + ": " + Totals(results));
-  out_.Write(format_->End());
+  if (format_.at_end) out_.Write(format_.at_end(held_));
 }
 
 void ResultStream::Send(const std::string& name, const Result& result) {
@@ -134,14 +142,13 @@ void ResultStream::Send(const std::string& name, const Result& result) {
   if (result.outcome == Outcome::kBlocked) {
     named.outcome = IsBehindFailure(host_, result) ? Outcome::kSkip : Outcome::kError;
   }
-  if (named.outcome == Outcome::kFail || named.outcome == Outcome::kError) {
-    named.details = DetailsOf(host_, result);
-  }
-  out_.Write(format_->Case(named));
+  if (IsFailureOrError(named.outcome)) named.details = DetailsOf(host_, result);
+  if (format_.at_end) return held_.push_back(format_.render(named));
+  out_.Write(format_.render(named));
 }
 
 void ResultStream::Comment(const std::string& printable) {
-  out_.Write(format_->Comment(printable));
+  if (format_.comment) out_.Write(format_.comment(printable));
 }
 
 }  // namespace pmuvet

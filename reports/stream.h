@@ -3,19 +3,19 @@
 #include <cstddef>
 #include <cstdio>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include "reports/cases.h"
 #include "reports/results.h"
 #include "reports/terminal.h"
 
 namespace pmuvet {
 
-// "ktap", "tap", "lava" and "tmt".
+struct CaseFormat;
+
+// "ktap", "tap", "lava" and "tmt". Each `format` below must be one of them.
 std::vector<std::string> StreamFormats();
 
 // All of `results` in one of StreamFormats().
@@ -48,9 +48,10 @@ class ResultStream {
   void Send(const std::string& name, const Result& result);
   void Comment(const std::string& printable);
 
-  std::unique_ptr<CaseFormat> format_;
+  const CaseFormat& format_;
   Terminal out_;
   std::size_t sent_ = 0;
+  std::vector<std::string> held_;
   HostResults host_;  // with the results that have come
   std::string prefix_;
   std::multimap<Key, std::string> pending_;  // the names of the cases still to come

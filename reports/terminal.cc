@@ -4,7 +4,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+
+#include "fixtures/support/text.h"
 
 namespace pmuvet {
 namespace {
@@ -44,6 +47,28 @@ void Terminal::Write(std::string_view text) const {
   std::fwrite(text.data(), 1, text.size(), stream_);
   // The engine forks, and a child must not inherit unwritten text.
   std::fflush(stream_);
+}
+
+std::string InColumns(std::vector<Row> rows) {
+  // One long cell pushes its own row to the right, and not all the others.
+  constexpr std::size_t kWidest = 44;
+  std::vector<std::size_t> widths;
+  for (Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      row[i] = Printable(row[i]);
+      if (row[i].size() <= kWidest) widths[i] = std::max(widths[i], row[i].size());
+    }
+  }
+  std::string text;
+  for (Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      row[i].resize(std::max(row[i].size(), widths[i]), ' ');
+    }
+    const std::string line = Join(row, "  ");
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
 }
 
 }  // namespace pmuvet

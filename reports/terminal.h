@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace pmuvet {
 
@@ -33,5 +34,10 @@ class Terminal {
   bool interactive_;
   bool colour_;
 };
+
+using Row = std::vector<std::string>;
+
+// A line for each row, with its cells made printable and lined up.
+std::string InColumns(std::vector<Row> rows);
 
 }  // namespace pmuvet

@@ -9,7 +9,7 @@
 
 namespace pmuvet {
 
-std::string TmtFormat::Case(const NamedCase& named) {
+std::string TmtCase(const NamedCase& named) {
   std::vector<std::string> notes;
   if (!named.reason.empty()) notes.push_back(JsonString(named.reason));
   for (const auto& [label, value] : named.details) {
@@ -18,13 +18,13 @@ std::string TmtFormat::Case(const NamedCase& named) {
   const long seconds = std::lround(std::min(named.seconds, 1e9));
   // tmt counts "warn" as a failure, and "info" as a pass.
   const std::string result = named.outcome == Outcome::kWaived ? "info" : Name(named.outcome);
-  entries_ += fmt::format(
-      R"({}{{"name": "/{}", "result": "{}", "duration": "{:02}:{:02}:{:02}", "note": [{}]}})",
-      entries_.empty() ? "" : ",\n", named.name, result, seconds / 3600, seconds / 60 % 60,
-      seconds % 60, Join(notes, ", "));
-  return "";
+  return fmt::format(
+      R"({{"name": "/{}", "result": "{}", "duration": "{:02}:{:02}:{:02}", "note": [{}]}})",
+      named.name, result, seconds / 3600, seconds / 60 % 60, seconds % 60, Join(notes, ", "));
 }
 
-std::string TmtFormat::End() { return "[\n" + entries_ + "\n]\n"; }
+std::string TmtList(const std::vector<std::string>& cases) {
+  return "[\n" + Join(cases, ",\n") + "\n]\n";
+}
 
 }  // namespace pmuvet

@@ -11,7 +11,6 @@
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
-#include "runners/authoring/draft_core.h"
 
 namespace pmuvet {
 namespace {

@@ -3,8 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "expectations/loader/definitions.h"
 #include "expectations/loader/keys.h"
 #include "expectations/loader/library.h"
+#include "runners/authoring/register_audit.h"
 
 namespace pmuvet {
 
@@ -36,6 +38,18 @@ struct Draft {
   std::vector<std::string> warnings;  // what the reviewer must not miss
   std::vector<Core> cores;
 };
+
+// One core type in one capture.
+struct Specimen {
+  const Snapshot* machine;
+  std::vector<const Cpu*> cpus;
+  std::vector<Violation> violations;
+};
+
+// States how the specimens differ from the nearest microarchitecture. Of several that are as near,
+// it takes one that `relative` extends.
+Draft::Core DraftCore(const Definitions& definitions, const std::vector<Specimen>& specimens,
+                      const Model* relative);
 
 // Throws InputError if the captures are not of one family, or one of them has no PMU.
 Draft MakeDraft(const Library& library, const std::vector<Snapshot>& captures);

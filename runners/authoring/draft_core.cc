@@ -1,7 +1,3 @@
-#include "runners/authoring/draft_core.h"
-
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 #include <tuple>
@@ -10,6 +6,7 @@
 #include "expectations/loader/resolution.h"
 #include "fixtures/machine/fields.h"
 #include "fixtures/support/text.h"
+#include "runners/authoring/draft.h"
 
 namespace pmuvet {
 namespace {

@@ -1,5 +1,3 @@
-#include "runners/cli/capture_diff.h"
-
 #include <set>
 
 #include "expectations/loader/library.h"
@@ -9,8 +7,9 @@
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
 #include "reports/digest.h"
-#include "reports/results.h"
-#include "runners/cli/listing.h"
+#include "reports/terminal.h"
+#include "runners/cli/commands.h"
+#include "runners/engine/output.h"
 #include "runners/engine/pmu_table.h"
 
 namespace pmuvet {

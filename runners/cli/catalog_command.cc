@@ -9,9 +9,8 @@
 #include "fixtures/support/files.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
-#include "reports/results.h"
 #include "runners/cli/commands.h"
-#include "runners/cli/listing.h"
+#include "runners/engine/output.h"
 
 namespace pmuvet {
 namespace {

@@ -10,10 +10,8 @@
 #include "fixtures/support/text.h"
 #include "reports/stream.h"
 #include "runners/cli/commands.h"
-#include "runners/cli/listing.h"
 #include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"
-#include "runners/pool/agent.h"
 #include "runners/pool/pool_command.h"
 
 namespace pmuvet {
@@ -89,6 +87,10 @@ void AddRunOptions(CLI::App& command, RunOptions& options) {
       ->capture_default_str();
 }
 
+void SetCheckingCallback(CLI::App& command, Arguments& args, const std::function<int()>& check) {
+  command.callback([&args, check] { args.status = WithOutFolder(args.output.folder, check); });
+}
+
 void AddRun(CLI::App& app, Arguments& args) {
   CLI::App& run = *app.add_subcommand("run", "Check this machine");
   AddRunOptions(run, args.run);
@@ -126,7 +128,8 @@ void AddJudge(CLI::App& app, Arguments& args) {
       ->type_name("FILE");
   AddCheckOptions(judge, args.run);
   AddOutput(judge, args.output);
-  judge.callback([&] { args.status = JudgeCommand(args.files, args.file, args.run, args.output); });
+  SetCheckingCallback(judge, args,
+                      [&] { return JudgeCommand(args.files, args.file, args.run, args.output); });
 }
 
 void AddCapture(CLI::App& app, Arguments& args) {
@@ -167,7 +170,7 @@ void AddPool(CLI::App& app, Arguments& args) {
                 "Pass this on, as in --clush-option=--fanout=16");
   AddRunOptions(pool, options.run);
   AddOutput(pool, args.output);
-  pool.callback([&] { args.status = PoolCommand(args.pool, args.output); });
+  SetCheckingCallback(pool, args, [&] { return PoolCommand(args.pool, args.output); });
 
   // What `pool` runs on each host. An empty group hides it from --help.
   CLI::App& agent = *app.add_subcommand(kAgentCommand)->group("");

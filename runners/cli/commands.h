@@ -28,6 +28,9 @@ int ExplainCommand(const std::string& id);
 int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& output);
 // Of two results, or of two captures.
 int DiffCommand(const std::string& before, const std::string& after, bool verbose);
+// `pmuvet diff` on two captures: prints the differences, and gives 1 if there are any.
+// What one of the two kinds of input cannot show, such as a dump's kernel, is not compared.
+int DiffCaptures(const Snapshot& before, const Snapshot& after);
 
 // With neither a file nor a model, it shows this machine.
 struct ShowOptions {

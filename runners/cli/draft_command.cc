@@ -4,11 +4,9 @@
 #include "fixtures/machine/read.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
-#include "reports/results.h"
 #include "runners/authoring/draft.h"
 #include "runners/cli/commands.h"
-#include "runners/cli/listing.h"
-#include "runners/engine/run_config.h"
+#include "runners/engine/output.h"
 
 namespace pmuvet {
 

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <optional>
 
 #include "fixtures/machine/probe.h"
@@ -9,14 +7,12 @@
 #include "reports/console.h"
 #include "runners/cli/commands.h"
 #include "runners/engine/host_check.h"
-#include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"
 
 namespace pmuvet {
-namespace {
 
-int Judge(const std::vector<std::string>& files, const std::string& host_file,
-          const CheckOptions& options, const OutputOptions& output) {
+int JudgeCommand(const std::vector<std::string>& files, const std::string& host_file,
+                 const CheckOptions& options, const OutputOptions& output) {
   const RunConfig config(options, false);
   std::optional<Snapshot> host;
   if (!host_file.empty()) host = ReadMachineFile(host_file);
@@ -36,7 +32,6 @@ int Judge(const std::vector<std::string>& files, const std::string& host_file,
       results.hosts.push_back(HostCheck(config, machine, {options}, setting).Run());
     } catch (const InputError& error) {
       progress.Clear();
-      PrintError(error);
       ++unreadable;
       results.hosts.push_back(UnreadableHost(file, error));
     }
@@ -45,21 +40,14 @@ int Judge(const std::vector<std::string>& files, const std::string& host_file,
   return PublishReadable(results, unreadable, output);
 }
 
-}  // namespace
-
-int JudgeCommand(const std::vector<std::string>& files, const std::string& host_file,
-                 const CheckOptions& options, const OutputOptions& output) {
-  return WithOutFolder(output.folder, [&] { return Judge(files, host_file, options, output); });
-}
-
 int CaptureCommand(const std::string& file, bool emulated) {
   Snapshot machine = ProbeMachine();
   machine.emulated = emulated;
   const std::string json = SnapshotToJson(machine);
-  if (!file.empty() && file != "-") {
+  if (file.empty() || file == "-") {
+    Print(json);
+  } else {
     WriteNamedFile(file, json);
-  } else if (!WriteAll(STDOUT_FILENO, json)) {
-    throw InputError("cannot write to standard output");
   }
   return kExitConforms;
 }

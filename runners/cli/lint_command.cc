@@ -14,8 +14,8 @@
 #include "runners/authoring/contradictions.h"
 #include "runners/authoring/json_schema.h"
 #include "runners/cli/commands.h"
-#include "runners/cli/listing.h"
 #include "runners/engine/host_facts.h"
+#include "runners/engine/output.h"
 #include "runners/engine/plan.h"
 #include "runners/pool/inventory.h"
 
@@ -50,11 +50,9 @@ void CheckCodes(YamlFile& file, const YamlNode* node) {
   for (const YamlNode& item : file.Items(node)) {
     if (item.text == Lower(item.text) && item.text.find_first_of(" .") == std::string::npos)
       continue;
-    file.Error(
-        item,
-        fmt::format(
-            "'{}' matches no code, which is a word such as unlike_model; did you mean 'what'?",
-            item.text));
+    file.Error(item, fmt::format("'{}' matches no code, which is a word such as unlike_model; "
+                                 "did you mean 'what'?",
+                                 item.text));
   }
 }
 
@@ -132,9 +130,7 @@ int LintCommand(const std::vector<std::string>& paths, const LibraryOptions& opt
   std::vector<std::string> notes = library.definitions().notes;
   FindContradictions(library, static_cast<int>(layers.size()), problems);
   NoteIdleOverrides(library.definitions(), notes);
-  for (const std::string& file : files) {
-    LintOtherKinds(file, library, problems, notes);
-  }
+  for (const std::string& file : files) LintOtherKinds(file, library, problems, notes);
 
   for (const std::string& line : problems.Lines()) Print(line + "\n");
   for (const std::string& note : notes) Print(Printable(note) + "\n");

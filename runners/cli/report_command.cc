@@ -9,7 +9,6 @@
 #include "fixtures/support/text.h"
 #include "reports/diff.h"
 #include "reports/json.h"
-#include "runners/cli/capture_diff.h"
 #include "runners/cli/commands.h"
 #include "runners/engine/journal.h"
 #include "runners/engine/out_folder.h"
@@ -45,11 +44,6 @@ std::optional<Results> ReadUnfinished(const fs::path& file) {
   return Results{{std::move(run->host)}};
 }
 
-Results ReadSaved(const fs::path& file) {
-  std::optional<Results> unfinished = ReadUnfinished(file);
-  return unfinished ? std::move(*unfinished) : ReadResultsFile(file);
-}
-
 // Reads each file once, as it may be a pipe.
 std::variant<Results, Snapshot> ReadResultsOrCapture(const std::string& path) {
   const fs::path file = ResultsFileAt(path);
@@ -75,14 +69,15 @@ int ReportCommand(const std::vector<std::string>& paths, const OutputOptions& ou
   for (const std::string& path : paths) {
     const fs::path file = ResultsFileAt(path);
     try {
-      for (HostResults& host : ReadSaved(file).hosts) merged.hosts.push_back(std::move(host));
+      std::optional<Results> saved = ReadUnfinished(file);
+      if (!saved) saved = ReadResultsFile(file);
+      for (HostResults& host : saved->hosts) merged.hosts.push_back(std::move(host));
     } catch (const InputError& error) {
       // The merged results must not replace a file that they do not include.
       std::error_code absent;
       if (!output.folder.empty() && fs::equivalent(file, ResultsFileAt(output.folder), absent)) {
         throw;
       }
-      PrintError(error);
       ++unreadable;
       merged.hosts.push_back(UnreadableHost(path, error));
     }

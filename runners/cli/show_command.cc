@@ -9,11 +9,10 @@
 #include "fixtures/machine/read.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
-#include "reports/results.h"
+#include "reports/terminal.h"
 #include "runners/cli/commands.h"
-#include "runners/cli/listing.h"
+#include "runners/engine/output.h"
 #include "runners/engine/pmu_table.h"
-#include "runners/engine/run_config.h"
 #include "suites/common/invariants.h"
 
 namespace pmuvet {
@@ -112,11 +111,9 @@ std::string AsJson(const Sheet& sheet) {
 }
 
 std::string ModelList(const Library& library) {
-  std::vector<Row> rows;
-  for (const Model& model : library.definitions().models) {
-    rows.push_back({model.name, model.file, Describe(model.condition)});
-  }
-  return InColumns(rows);
+  return InColumns(Transformed(library.definitions().models, [](const Model& model) {
+    return Row{model.name, model.file, Describe(model.condition)};
+  }));
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 #include "runners/engine/host_check.h"
 
-#include "fixtures/support/transformed.h"
-#include "reports/shell_word.h"
+#include "reports/digest.h"
 #include "runners/engine/cases.h"
 #include "runners/engine/host_facts.h"
-#include "runners/engine/unchecked.h"
 
 namespace pmuvet {
 namespace {
@@ -50,8 +48,6 @@ HostResults HostCheck::Planned() const {
   host.results = Session(subject_, plan_, {}).Results();
   return host;
 }
-
-std::vector<Result> HostCheck::Cases() const { return Transformed(plan_, NotRun); }
 
 HostResults HostCheck::Run(SessionOptions session_options) const {
   const auto start = Cutoff::Clock::now();

@@ -5,7 +5,6 @@
 
 #include "reports/results.h"
 #include "runners/engine/options.h"
-#include "runners/engine/run_config.h"
 #include "runners/engine/session.h"
 
 namespace pmuvet {
@@ -27,8 +26,8 @@ class HostCheck {
 
   // The report of a run that ends before its first check.
   HostResults Planned() const;
-  // A result for each case, unselected ones included.
-  std::vector<Result> Cases() const;
+  // Unselected ones included.
+  std::size_t case_count() const { return plan_.size(); }
 
   // Takes `risky` and `waivers` from its own options.
   HostResults Run(SessionOptions session_options = {}) const;

@@ -15,7 +15,6 @@
 #include "runners/engine/session.h"
 
 namespace pmuvet {
-
 namespace {
 
 constexpr int kFormat = 1;
@@ -53,51 +52,10 @@ void Put(const Result& result, bool add_if_new, std::vector<Result>& results) {
   }
 }
 
-class Replay {
- public:
-  void ReadHeader(const Json& header, std::string_view text) {
-    RequireFormat(header, "journal", kFormat);
-    run_.options = ReadOptions(header.At("options"), text);
-    run_.working_folder = header.At("working_folder").String();
-    boot_id_ = header.At("boot_id").String();
-    run_.host = HostResultsFromJson(header.At("host"));
-  }
-
-  void ReadEntry(const Json& entry) {
-    running_.reset();
-    if (const Json* starting = entry.Find("starting")) {
-      running_ = ResultFromJson(*starting);
-    } else if (!entry.Find("cut_off")) {
-      Finish(ResultFromJson(entry.At("finished")), entry.At("reported").Boolean());
-    }
-  }
-
-  UnfinishedRun End(bool from_afar) {
-    std::string why = "the run did not finish";
-    if (running_) {
-      why = "the run died in " + running_->id;
-      running_->reason = boot_id_ == BootId()
-                             ? "the run was killed while this check was running"
-                             : "the run died while this check was running: the machine may have "
-                               "panicked, hung or lost power";
-      // The last lines may have died in the network with their sender.
-      if (from_afar) running_->reason = "the host was lost in this check, or soon after it";
-      Finish(*running_, true);
-    }
-    run_.host.incomplete_because.push_back(why);
-    return std::move(run_);
-  }
-
- private:
-  void Finish(const Result& result, bool reported) {
-    Put(result, true, run_.finished);
-    Put(result, reported, run_.host.results);
-  }
-
-  UnfinishedRun run_;
-  std::string boot_id_;
-  std::optional<Result> running_;
-};
+void Finish(const Result& result, bool reported, UnfinishedRun& run) {
+  Put(result, true, run.finished);
+  Put(result, reported, run.host.results);
+}
 
 std::string FinishedLine(const Result& result, bool reported) {
   return fmt::format("{{\"finished\":{},\"reported\":{}}}\n", ToJson(result), reported);
@@ -111,22 +69,43 @@ std::string HeaderLine(const UnfinishedRun& start) {
       ToJson(start.host));
 }
 
-Replay ReplayText(std::string_view text, const std::string& path) {
+UnfinishedRun Replay(std::string_view text, const std::string& path, bool from_afar) {
   std::vector<std::string_view> lines = Split(text, '\n');
   lines.pop_back();  // empty, or torn
   if (lines.empty()) throw InputError(path, 1, "the journal has no whole first line");
 
-  Replay replay;
-  int number = 0;
-  for (const std::string_view line : lines) {
-    const JsonOptions options{.first_line = ++number, .most_values = kMaxResultsValues};
-    if (number == 1) {
-      replay.ReadHeader(ParseJson(line, path, options), line);
-    } else if (!Trim(line).empty()) {
-      replay.ReadEntry(ParseJson(line, path, options));
+  const Json header = ParseJson(lines[0], path, {.most_values = kMaxResultsValues});
+  RequireFormat(header, "journal", kFormat);
+  UnfinishedRun run{.options = ReadOptions(header.At("options"), lines[0]),
+                    .working_folder = header.At("working_folder").String()};
+  const std::string& boot_id = header.At("boot_id").String();
+  run.host = HostResultsFromJson(header.At("host"));
+
+  std::optional<Result> running;
+  for (int i = 1; i < std::ssize(lines); ++i) {
+    if (Trim(lines[i]).empty()) continue;
+    const Json entry =
+        ParseJson(lines[i], path, {.first_line = i + 1, .most_values = kMaxResultsValues});
+    running.reset();
+    if (const Json* starting = entry.Find("starting")) {
+      running = ResultFromJson(*starting);
+    } else if (!entry.Find("cut_off")) {
+      Finish(ResultFromJson(entry.At("finished")), entry.At("reported").Boolean(), run);
     }
   }
-  return replay;
+
+  if (running) {
+    running->reason = boot_id == BootId()
+                          ? "the run was killed while this check was running"
+                          : "the run died while this check was running: the machine may have "
+                            "panicked, hung or lost power";
+    // The last lines may have died in the network with their sender.
+    if (from_afar) running->reason = "the host was lost in this check, or soon after it";
+    Finish(*running, true, run);
+  }
+  run.host.incomplete_because.push_back(running ? "the run died in " + running->id
+                                                : "the run did not finish");
+  return run;
 }
 
 }  // namespace
@@ -134,11 +113,11 @@ Replay ReplayText(std::string_view text, const std::string& path) {
 std::optional<UnfinishedRun> ReadJournal(const std::string& folder) {
   const std::string path = PathIn(folder);
   if (access(path.c_str(), F_OK) != 0) return std::nullopt;
-  return ReplayText(ReadFile(path, kMaxBytes), path).End(false);
+  return Replay(ReadFile(path, kMaxBytes), path, false);
 }
 
 UnfinishedRun ReadSentJournal(std::string_view text, const std::string& sender) {
-  return ReplayText(text, sender).End(true);
+  return Replay(text, sender, true);
 }
 
 Journal::Journal(const UnfinishedRun& start, std::string prefix)

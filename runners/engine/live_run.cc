@@ -27,7 +27,6 @@ LiveRun::LiveRun(const RunConfig& config, const RunOptions& options)
       check_(config, machine_, options, {.live = true, .command = {"pmuvet", "run"}}) {}
 
 HostResults LiveRun::Run(const std::vector<Result>& earlier, const Listeners& listeners) {
-  const std::size_t total = check_.Cases().size();
   std::size_t done = 0;
   // Intel's driver sets up every CPU's debug store for its first event, and frees it with the last.
   // Without the NMI watchdog that costs up to a second an open on a large machine, unless one event
@@ -35,7 +34,7 @@ HostResults LiveRun::Run(const std::vector<Result>& earlier, const Listeners& li
   std::optional<perf::ErrnoOr<perf::Event>> keeps_debug_store;
   SessionOptions session{.cutoff = cutoff_, .earlier = earlier};
   session.before_measuring = [&](const Result& planned) {
-    if (listeners.starting) listeners.starting(planned, done, total);
+    if (listeners.starting) listeners.starting(planned, done, check_.case_count());
     if (listeners.journal != nullptr) listeners.journal->Starting(planned);
   };
   session.after_case = [&](const Result& result, bool reported, bool final) {

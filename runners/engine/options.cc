@@ -1,5 +1,7 @@
 #include "runners/engine/options.h"
 
+#include "runners/engine/plan.h"
+
 namespace pmuvet {
 
 std::vector<std::string> ToFlags(const RunOptions& options) {
@@ -15,6 +17,18 @@ std::vector<std::string> ToFlags(const RunOptions& options) {
   if (options.long_run) words.emplace_back("--long");
   if (options.emulated) words.emplace_back("--emulated");
   return words;
+}
+
+Library LoadLibrary(const LibraryOptions& options) {
+  return Library::Load(!options.no_builtin, options.folders);
+}
+
+RunConfig::RunConfig(const CheckOptions& options, bool live)
+    : library(LoadLibrary(options.library)) {
+  Selection{options.only, options.skip}.Validate(AllChecks(), live);
+  for (const std::string& path : options.waivers) {
+    for (Waiver& waiver : LoadWaivers(path)) waivers.push_back(std::move(waiver));
+  }
 }
 
 }  // namespace pmuvet

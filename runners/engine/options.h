@@ -3,6 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "expectations/loader/library.h"
+#include "expectations/loader/waivers.h"
+
 namespace pmuvet {
 
 // --expectations and --no-builtin-expectations.
@@ -43,5 +46,17 @@ struct RunOptions : CheckOptions {
 
 // The flags that stand for `options`, without --only and --skip.
 std::vector<std::string> ToFlags(const RunOptions& options);
+
+// Throws InputError.
+Library LoadLibrary(const LibraryOptions& options);
+
+// What machines are compared with, and what is waived.
+struct RunConfig {
+  // Throws InputError for a bad file, or a pattern that matches no check.
+  RunConfig(const CheckOptions& options, bool live);
+
+  Library library;
+  std::vector<Waiver> waivers;
+};
 
 }  // namespace pmuvet

@@ -36,6 +36,7 @@ ExitStatus Publish(const Results& results, const OutputOptions& output) {
 }
 
 HostResults UnreadableHost(const std::string& path, const std::exception& error) {
+  PrintError(error);
   return {.name = path, .incomplete_because = {error.what()}};
 }
 
@@ -51,6 +52,12 @@ ExitStatus Save(const Results& results, const OutputOptions& output) {
   if (!output.folder.empty()) SaveReports(results, output.folder);
   if (OutputWasLost()) throw InputError("cannot write to standard output");
   return ExitStatusOf(results);
+}
+
+void Print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw InputError("cannot write to standard output");
+  }
 }
 
 void PrintError(const std::exception& error) {

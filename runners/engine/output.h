@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <string_view>
 
 #include "reports/results.h"
 #include "runners/engine/options.h"
@@ -10,7 +11,7 @@ namespace pmuvet {
 // Prints the summary and writes the report files. Throws InputError if they cannot be written.
 ExitStatus Publish(const Results& results, const OutputOptions& output);
 
-// Stands in the results for an input that cannot be read.
+// Prints the error, and gives what stands in the results for an input that cannot be read.
 HostResults UnreadableHost(const std::string& path, const std::exception& error);
 
 // Publish, for results of which so many hosts are such stand-ins.
@@ -19,6 +20,9 @@ ExitStatus PublishReadable(const Results& results, std::size_t unreadable,
 
 // Only writes the files.
 ExitStatus Save(const Results& results, const OutputOptions& output);
+
+// To standard output. Throws InputError if it cannot be written: it may be a file on a full disk.
+void Print(std::string_view text);
 
 // To standard error, as text that is safe on a terminal.
 void PrintError(const std::exception& error);

@@ -27,51 +27,24 @@ bool StandsBehind(const Check& check, const Check& gate) {
   return gate.gate == Gate::kOfAll || (gate.gate == Gate::kOfLive && check.kind == Kind::kLive);
 }
 
-class Orderer {
- public:
-  explicit Orderer(const std::vector<Check>& checks) {
-    for (const Check& check : checks) {
-      if (!IsWellFormed(check.id) || !by_id_.emplace(check.id, &check).second) {
-        throw std::logic_error("bad or repeated check id " + check.id);
-      }
-    }
+// Appends `check` to `order`, after those that it names. `entered` holds all that were begun.
+void Place(Check& check, const std::map<std::string, Check*>& by_id, std::set<std::string>& entered,
+           std::vector<Check>& order) {
+  if (!entered.insert(check.id).second) {
+    if (std::ranges::find(order, check.id, &Check::id) != order.end()) return;
+    throw std::logic_error(check.id + " comes after itself");
   }
-
-  std::vector<Check> Order() {
-    for (const Kind kind : {Kind::kStatic, Kind::kLive}) {
-      for (const auto& [id, check] : by_id_) {
-        if (check->kind == kind) Place(*check);
-      }
+  for (const std::string& id : check.after) {
+    const auto found = by_id.find(id);
+    if (found == by_id.end() || found->second->kind > check.kind) {
+      throw std::logic_error(check.id + " cannot come after " + id + ": unknown, or live");
     }
-    return std::move(order_);
+    Place(*found->second, by_id, entered, order);
+    check.upstream.insert(found->second->upstream.begin(), found->second->upstream.end());
+    check.upstream.insert(id);
   }
-
- private:
-  // Returns its place in the order.
-  std::size_t Place(const Check& declared) {
-    if (const auto placed = placed_.find(declared.id); placed != placed_.end())
-      return placed->second;
-    Check check = declared;
-    if (!entered_.insert(check.id).second) throw std::logic_error(check.id + " comes after itself");
-    for (const std::string& id : check.after) {
-      const auto found = by_id_.find(id);
-      if (found == by_id_.end() || found->second->kind > check.kind) {
-        throw std::logic_error(check.id + " cannot come after " + id + ": unknown, or live");
-      }
-      const std::size_t earlier = Place(*found->second);
-      check.upstream.insert(order_[earlier].upstream.begin(), order_[earlier].upstream.end());
-      check.upstream.insert(id);
-    }
-    placed_.emplace(check.id, order_.size());
-    order_.push_back(std::move(check));
-    return order_.size() - 1;
-  }
-
-  std::map<std::string, const Check*> by_id_;
-  std::set<std::string> entered_;
-  std::map<std::string, std::size_t> placed_;
-  std::vector<Check> order_;
-};
+  order.push_back(check);
+}
 
 std::set<int> ChosenCpus(const Snapshot& machine, const std::string& option) {
   std::set<int> usable;
@@ -118,14 +91,25 @@ std::vector<Check> InRunOrder(std::vector<Check> checks) {
     if (check.gate == Gate::kOfAll) gates.push_back(&check);
     if (check.gate == Gate::kOfLive) gates.insert(gates.begin(), &check);
   }
+  std::map<std::string, Check*> by_id;
   for (Check& check : checks) {
+    if (!IsWellFormed(check.id) || !by_id.emplace(check.id, &check).second) {
+      throw std::logic_error("bad or repeated check id " + check.id);
+    }
     for (const Check* gate : gates) {
       if (!StandsBehind(check, *gate)) continue;
       std::erase(check.after, gate->id);
       check.after.insert(check.after.begin(), gate->id);
     }
   }
-  return Orderer(checks).Order();
+  std::set<std::string> entered;
+  std::vector<Check> order;
+  for (const Kind kind : {Kind::kStatic, Kind::kLive}) {
+    for (const auto& [id, check] : by_id) {
+      if (check->kind == kind) Place(*check, by_id, entered, order);
+    }
+  }
+  return order;
 }
 
 const std::vector<Check>& AllChecks() {

@@ -12,6 +12,12 @@
 namespace pmuvet {
 namespace {
 
+// As reports write it: a register's flag is 0 or 1.
+std::string Display(const Key& key, const Value& value) {
+  return key.field != nullptr ? Format(*key.field, std::get<std::uint64_t>(value))
+                              : Format(key, value);
+}
+
 PmuColumn DecodeCpu(const Snapshot& machine, const Cpu& cpu) {
   Observation seen = ObserveFields(cpu);
   Observation traits = DeriveTraits(seen);
@@ -69,11 +75,6 @@ PmuColumn ExpectedPmu(const Definitions& definitions, const Model& model, const 
   PmuColumn column;
   for (const auto& [name, values] : allowed) column[name] = Join(values, " or ");
   return column;
-}
-
-std::string Display(const Key& key, const Value& value) {
-  return key.field != nullptr ? Format(*key.field, std::get<std::uint64_t>(value))
-                              : Format(key, value);
 }
 
 std::vector<std::string> KeysOf(const std::vector<PmuColumn>& columns) {

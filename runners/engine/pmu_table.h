@@ -17,9 +17,6 @@ PmuColumn DecodePmu(const Snapshot& machine, const std::vector<const Cpu*>& cpus
 // What a model's file expects of a core type, before any case or override: "4 or 8".
 PmuColumn ExpectedPmu(const Definitions& definitions, const Model& model, const Section& core);
 
-// As reports write it: a register's flag is 0 or 1.
-std::string Display(const Key& key, const Value& value);
-
 // The keys that any of the columns has: area by area, as a file would state them, and then the
 // bits that have no name.
 std::vector<std::string> KeysOf(const std::vector<PmuColumn>& columns);

@@ -22,6 +22,11 @@ Result Unjudged(const Case& planned, Outcome outcome, std::string reason) {
   return result;
 }
 
+// What a case's result is until it has run.
+Result NotRun(const Case& planned) {
+  return Unjudged(planned, Outcome::kError, "not run: the run ended before this check");
+}
+
 bool BearsOn(const Result& earlier, const Result& later) {
   if (earlier.core == kAllCores) return true;
   if (earlier.cpu && later.cpu) return earlier.cpu == later.cpu;
@@ -58,10 +63,6 @@ void AttachKernelLog(const std::vector<std::string>& lines, Result& result) {
 }
 
 }  // namespace
-
-Result NotRun(const Case& planned) {
-  return Unjudged(planned, Outcome::kError, "not run: the run ended before this check");
-}
 
 bool IsSameCase(const Result& one, const Result& other) {
   return one.id == other.id && one.core == other.core && one.cpu == other.cpu;

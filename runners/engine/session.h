@@ -61,9 +61,6 @@ class Session {
   std::string cutoff_reason_;
 };
 
-// What a case's result is until it has run.
-Result NotRun(const Case& planned);
-
 // Whether two results are of the same check, core type and CPU.
 bool IsSameCase(const Result& one, const Result& other);
 

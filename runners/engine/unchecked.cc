@@ -1,5 +1,3 @@
-#include "runners/engine/unchecked.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "fixtures/machine/identity.h"
 #include "fixtures/support/text.h"
 #include "fixtures/support/transformed.h"
+#include "runners/engine/host_facts.h"
 #include "suites/common/invariants.h"
 
 namespace pmuvet {

@@ -1,5 +1,3 @@
-#include "runners/pool/agent.h"
-
 #include <unistd.h>
 
 #include <filesystem>
@@ -8,6 +6,7 @@
 #include "reports/json.h"
 #include "runners/engine/live_run.h"
 #include "runners/pool/job.h"
+#include "runners/pool/pool_command.h"
 
 namespace pmuvet {
 namespace {

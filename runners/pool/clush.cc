@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdlib>
 
 #include "expectations/loader/patterns.h"
 #include "fixtures/support/files.h"
+#include "fixtures/support/process.h"
 #include "fixtures/support/text.h"
-#include "runners/pool/subprocess.h"
+#include "reports/digest.h"
 
 namespace pmuvet {
 namespace {
@@ -27,6 +29,40 @@ class LastLines {
  private:
   std::vector<std::string> lines_;
 };
+
+void SetUpPython() {
+  // Or Python would hold back progress, and cut lines where the two streams meet.
+  setenv("PYTHONUNBUFFERED", "1", 1);
+  // clush copies a host's unsent input at every write. Let it reuse that memory, not map it anew.
+  setenv("MALLOC_MMAP_THRESHOLD_", "33554432", 0);
+  setenv("MALLOC_TRIM_THRESHOLD_", "1073741824", 0);
+}
+
+// Runs one of ClusterShell's programs with `input`, and hands over each line of its output and of
+// its errors as it comes. At the cutoff, ends it with all that it started. True if it gave status
+// 0. Calls `on_wake` a few times a second at least. Throws InputError if it is not installed.
+bool RunClusterShell(const std::vector<std::string>& command, std::string_view input,
+                     const Cutoff& cutoff,
+                     const std::function<void(std::string_view line)>& on_line,
+                     const std::function<void()>& on_wake = nullptr) {
+  Process program = Process::Run(Process::kOwnGroup, command, input, SetUpPython);
+  std::string unread;
+  for (std::size_t searched = 0;
+       cutoff.Reason().empty() && program.Read(unread, std::chrono::milliseconds(200));
+       searched = unread.size()) {
+    for (std::size_t end = 0; (end = unread.find('\n', searched)) != unread.npos; searched = 0) {
+      on_line(std::string_view(unread).substr(0, end));
+      unread.erase(0, end + 1);
+    }
+    if (on_wake) on_wake();
+  }
+  // An ssh may stay behind to share its connection.
+  const std::optional<int> status = cutoff.Reason().empty() ? program.Reap() : program.Kill();
+  if (program.not_installed()) {
+    throw InputError("pool needs ClusterShell's " + command[0] + ": install clustershell");
+  }
+  return status == 0;
+}
 
 std::vector<std::string> NodeSet(const char* action, const std::vector<std::string>& included,
                                  const std::vector<std::string>& excluded) {
@@ -49,12 +85,6 @@ void RefuseEmptyGroups(const std::string& pattern) {
       throw InputError("there is no host in the group " + part + "; 'nodeset -l' lists the groups");
     }
   }
-}
-
-std::string Quote(const std::string& word) {
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
 }
 
 // Sorts clush's lines by whom they are about.
@@ -162,8 +192,8 @@ bool IsPlainHostName(const std::string& name) {
 }
 
 std::map<std::string, RemoteExit> Clush(const RemoteCommand& remote, const Cutoff& cutoff) {
-  std::string shell_line = "sh -c " + Quote(remote.script) + " sh";
-  for (const std::string& argument : remote.arguments) shell_line += " " + Quote(argument);
+  std::string shell_line = "sh -c " + SingleQuoted(remote.script) + " sh";
+  for (const std::string& argument : remote.arguments) shell_line += " " + SingleQuoted(argument);
 
   std::vector<std::string> command = {"clush"};
   command.insert(command.end(), remote.clush_options.begin(), remote.clush_options.end());

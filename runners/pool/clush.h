@@ -20,6 +20,13 @@ std::vector<std::string> ExpandNodeSets(const std::vector<std::string>& included
 // False for a name that ssh would take for an option, or a ProxyCommand's shell for code.
 bool IsPlainHostName(const std::string& name);
 
+// A --clush-option can hold a password, a key's path or a bastion's name, and reports are passed
+// around. One is safe if it only sets a number, such as the fan-out.
+bool IsSafeToRepeat(const std::string& option);
+
+// `text` without the words of the other options, which clush and ssh quote in their complaints.
+std::string WithoutPrivateOptions(std::string text, const std::vector<std::string>& options);
+
 // One shell script for some hosts.
 struct RemoteCommand {
   std::vector<std::string> hosts;

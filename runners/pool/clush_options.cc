@@ -1,27 +1,11 @@
-#include "runners/pool/clush_options.h"
-
 #include <algorithm>
 #include <set>
 #include <string_view>
 
 #include "fixtures/support/text.h"
+#include "runners/pool/clush.h"
 
 namespace pmuvet {
-namespace {
-
-constexpr const char* kSeparators = " \t=,:;@'\"()[]";
-
-// Calls visit(start, length) for each word.
-template <typename Visit>
-void ForEachWord(const std::string& text, Visit visit) {
-  for (std::size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != std::string::npos;) {
-    const std::size_t end = std::min(text.find_first_of(kSeparators, at), text.size());
-    visit(at, end - at);
-    at = end;
-  }
-}
-
-}  // namespace
 
 bool IsSafeToRepeat(const std::string& option) {
   for (const std::string_view name : {"--fanout=", "-f", "--connect_timeout=", "-t"}) {
@@ -34,15 +18,17 @@ bool IsSafeToRepeat(const std::string& option) {
 }
 
 std::string WithoutPrivateOptions(std::string text, const std::vector<std::string>& options) {
+  constexpr const char* kSeparators = " \t=,:;@'\"()[]";
   constexpr std::size_t kShortestSecret = 4;
   std::set<std::string> secrets;
   for (const std::string& option : options) {
     if (IsSafeToRepeat(option)) continue;
-    ForEachWord(option, [&](std::size_t at, std::size_t length) {
+    for (std::size_t at = 0, end = 0; at < option.size(); at = end + 1) {
+      end = std::min(option.find_first_of(kSeparators, at), option.size());
       // Short flags run into their values, as in -o-F/path.
-      std::string word = Lower(option.substr(at, length));
+      std::string word = Lower(option.substr(at, end - at));
       for (secrets.insert(word); word.starts_with('-'); secrets.insert(word)) word.erase(0, 2);
-    });
+    }
   }
   // ssh quotes some in lower case.
   const std::string lower = Lower(text);

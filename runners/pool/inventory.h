@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "expectations/loader/library.h"
 #include "expectations/loader/strict_yaml.h"

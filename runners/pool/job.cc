@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 
 #include "expectations/loader/library.h"
 #include "expectations/loader/strict_yaml.h"
 #include "fixtures/support/files.h"
+#include "fixtures/support/process.h"
 #include "fixtures/support/text.h"
 #include "runners/engine/options_json.h"
 
@@ -20,6 +22,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+#ifdef __x86_64__
+constexpr std::string_view kOwnArchitecture = "x86_64";
+#else
+constexpr std::string_view kOwnArchitecture = "ppc64le";
+#endif
+
+constexpr std::size_t kMaxBinaryBytes = std::size_t{256} << 20;
 constexpr std::size_t kOffsetDigits = 16;
 
 // As near to the lab's own path as can be, since findings and waivers are cited by it.
@@ -38,6 +47,33 @@ std::string PathOnHosts(const fs::path& path, std::set<std::string>& taken) {
   for (int number = 2; overlaps(name); ++number) name = std::to_string(number) / inside;
   taken.insert(name);
   return name;
+}
+
+// This program, or the one that is installed with it.
+std::string ReadBinaryFor(const std::string& architecture) {
+  if (architecture == kOwnArchitecture) return ReadFile("/proc/self/exe", kMaxBinaryBytes);
+  if (architecture != "x86_64" && architecture != "ppc64le") {
+    throw InputError("pmuvet runs on x86_64 and ppc64le, and this host is " + architecture);
+  }
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  const std::string name = "pmuvet-" + architecture;
+  const fs::path library = folder.parent_path() / "lib/pmuvet";
+  for (const fs::path& path : {folder / name, library / name}) {
+    if (fs::exists(path)) return ReadFile(path, kMaxBinaryBytes);
+  }
+  throw InputError(fmt::format("there is no binary for {} hosts: put {} in {} or {}", architecture,
+                               name, folder.string(), library.string()));
+}
+
+std::string Gzip(std::string_view bytes) {
+  // With GZIP set, it would write a warning into its output.
+  Process gzip = Process::Run(Process::kOwnGroup, {"gzip"}, bytes, [] { unsetenv("GZIP"); });
+  std::string packed;
+  while (gzip.Read(packed)) {
+  }
+  if (gzip.Reap() == 0) return packed;
+  throw InputError(gzip.not_installed() ? "pool needs gzip on this machine"
+                                        : "gzip failed on this machine");
 }
 
 }  // namespace
@@ -68,6 +104,11 @@ std::string AppendJob(std::string program, const Job& job) {
       nlohmann::json::to_cbor({{"version", PMUVET_VERSION}, {"job", job}});
   program.append(packed.begin(), packed.end());
   return program + fmt::format("{:0{}x}", offset, kOffsetDigits);
+}
+
+std::string MakePayload(const std::string& architecture, const Job& job) {
+  // clush's time for each host grows with the square of its input's size.
+  return Gzip(AppendJob(ReadBinaryFor(architecture), job));
 }
 
 Job ReadAppendedJob(std::string_view bytes) {

@@ -27,6 +27,9 @@ Job MakeJob(const RunOptions& options);
 // One file that still runs as `program`, so that a host needs no archiver.
 std::string AppendJob(std::string program, const Job& job);
 
+// The same, gzipped, with pmuvet for what `uname -m` calls `architecture`. Throws InputError.
+std::string MakePayload(const std::string& architecture, const Job& job);
+
 // Throws InputError.
 Job ReadAppendedJob(std::string_view bytes);
 

@@ -3,7 +3,7 @@
 #include "fixtures/support/files.h"
 #include "reports/json.h"
 #include "runners/engine/journal.h"
-#include "runners/pool/agent.h"
+#include "runners/pool/pool_command.h"
 
 namespace pmuvet {
 namespace {

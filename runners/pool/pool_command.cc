@@ -9,15 +9,10 @@
 #include "reports/console.h"
 #include "runners/engine/out_folder.h"
 #include "runners/engine/output.h"
-#include "runners/engine/run_config.h"
-#include "runners/pool/agent.h"
-#include "runners/pool/binaries.h"
 #include "runners/pool/clush.h"
-#include "runners/pool/clush_options.h"
 #include "runners/pool/inventory.h"
 #include "runners/pool/job.h"
 #include "runners/pool/member.h"
-#include "runners/pool/subprocess.h"
 
 namespace pmuvet {
 namespace {
@@ -73,8 +68,7 @@ class Pool {
     for (const Batch& batch : IdentifyHosts()) {
       job.hosts_by_identity = batch.hosts_by_identity;
       try {
-        // clush's time for each host grows with the square of its input's size.
-        RunAgents(batch, Gzip(AppendJob(ReadBinaryFor(batch.architecture), job)));
+        RunAgents(batch, MakePayload(batch.architecture, job));
       } catch (const InputError& error) {
         for (const std::string& host : batch.hosts) Lose(host, error.what());
       }
@@ -229,7 +223,9 @@ std::vector<std::string> ChooseHosts(const PoolOptions& options, const Inventory
   return hosts;
 }
 
-int CheckPool(const PoolOptions& options, const OutputOptions& output) {
+}  // namespace
+
+int PoolCommand(const PoolOptions& options, const OutputOptions& output) {
   // A mistake in the lab's files is found once, here, and not by every host.
   const RunConfig config(options.run, true);
   Job job = MakeJob(options.run);
@@ -243,12 +239,6 @@ int CheckPool(const PoolOptions& options, const OutputOptions& output) {
   Save(pool.SoFar(), output);
   pool.Check(std::move(job));
   return Publish(pool.SoFar(), output);
-}
-
-}  // namespace
-
-int PoolCommand(const PoolOptions& options, const OutputOptions& output) {
-  return WithOutFolder(output.folder, [&] { return CheckPool(options, output); });
 }
 
 }  // namespace pmuvet

@@ -23,14 +23,14 @@ namespace {
 
 // Whatever a reader accepts must survive being saved, and being judged.
 void FuzzMachine(std::string_view bytes) {
-  static const RunConfig kStandard({}, false);
+  static const RunConfig kConfig({}, false);
   const Snapshot machine = ReadMachineText(std::string(bytes), "input");
   try {
     ReadMachineText(SnapshotToJson(machine), "saved");
   } catch (const InputError&) {
     std::abort();
   }
-  HostCheck(kStandard, machine, {}, {.host = &machine}).Run();
+  HostCheck(kConfig, machine, {}, {.host = &machine}).Run();
 }
 
 void FuzzSavedResults(std::string_view bytes) {
