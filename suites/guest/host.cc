@@ -1,10 +1,6 @@
 // A guest claims nothing that its host lacks, and neither does what KVM offers to one.
 
-#include <fmt/core.h>
-
-#include "fixtures/support/text.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

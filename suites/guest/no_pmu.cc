@@ -1,10 +1,6 @@
 // The guest-no-pmu profile: a guest that is meant to have no PMU has none.
 
-#include <fmt/core.h>
-
-#include "fixtures/machine/identity.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

@@ -5,10 +5,7 @@
 #include <climits>
 #include <ctime>
 
-#include "fixtures/machine/identity.h"
 #include "fixtures/support/cpus.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/lbr/neighbour.h"
 #include "suites/lbr/sampler.h"
 

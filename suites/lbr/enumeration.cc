@@ -1,14 +1,6 @@
 // What CPUID, the MSRs and sysfs say of the last branch records.
 
-#include <fmt/core.h>
-
-#include <bit>
-
-#include "fixtures/machine/identity.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

@@ -1,9 +1,4 @@
 // What a record says beside its addresses.
-#include <cerrno>
-
-#include "fixtures/machine/fields.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
 
 namespace pmuvet::lbr {

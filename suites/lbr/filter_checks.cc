@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "fixtures/support/unique_fd.h"
-#include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
 
 namespace pmuvet::lbr {

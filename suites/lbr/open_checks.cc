@@ -1,11 +1,5 @@
 // What perf_event_open accepts and refuses.
-#include <cerrno>
-
-#include "fixtures/machine/fields.h"
-#include "fixtures/measure/requests.h"
 #include "fixtures/measure/unprivileged.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
 
 namespace pmuvet::lbr {

@@ -1,6 +1,5 @@
 // The line between user mode and the kernel.
 #include "fixtures/support/files.h"
-#include "suites/common/needs.h"
 #include "suites/lbr/sampler.h"
 
 namespace pmuvet::lbr {

@@ -1,8 +1,5 @@
 #include "suites/lbr/sampler.h"
 
-#include "fixtures/machine/fields.h"
-#include "fixtures/perf/sysfs_pmu.h"
-
 namespace pmuvet::lbr {
 namespace {
 

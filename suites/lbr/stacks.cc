@@ -1,9 +1,5 @@
 #include "suites/lbr/stacks.h"
 
-#include <algorithm>
-
-#include "fixtures/support/text.h"
-
 namespace pmuvet::lbr {
 namespace {
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
-
-#include "fixtures/measure/measure.h"
+#include "suites/common/suite.h"
 #include "suites/lbr/filters.h"
 
 // What branch stacks hold, and how that compares with a workload's known branches.

@@ -1,11 +1,6 @@
 // What CPUID, the MSRs and the kernel say of precise event-based sampling.
 
-#include <fmt/core.h>
-
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

@@ -1,11 +1,8 @@
 // Large PEBS: that the buffer holds records back, how many, and that none is lost on the way.
 #include <sched.h>
 
-#include <bit>
 #include <fstream>
 
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
 #include "suites/pebs/pmi_count.h"
 #include "suites/pebs/sampler.h"
 

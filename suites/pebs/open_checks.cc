@@ -1,15 +1,9 @@
 // Which precise events the kernel accepts, and which of them get large PEBS.
 #include <sys/ioctl.h>
 
-#include <cerrno>
 #include <ctime>
 #include <fstream>
 
-#include "fixtures/machine/identity.h"
-#include "fixtures/measure/requests.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
 
 namespace pmuvet::pebs {

@@ -1,10 +1,5 @@
 // One precise event: how many samples it gives, and what each of them says.
-#include <cerrno>
-
-#include "fixtures/machine/fields.h"
 #include "fixtures/perf/user_page.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
 
 namespace pmuvet::pebs {

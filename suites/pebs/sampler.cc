@@ -1,12 +1,5 @@
 #include "suites/pebs/sampler.h"
 
-#include <bit>
-#include <cerrno>
-
-#include "fixtures/machine/identity.h"
-#include "suites/common/features.h"
-#include "suites/common/invariants.h"
-
 namespace pmuvet::pebs {
 namespace {
 

@@ -1,8 +1,6 @@
 // Several events or threads in one buffer: each sample must reach its owner.
 #include <unistd.h>
 
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/pebs/sampler.h"
 
 namespace pmuvet::pebs {

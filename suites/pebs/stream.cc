@@ -1,9 +1,5 @@
 #include "suites/pebs/stream.h"
 
-#include <bit>
-
-#include "fixtures/support/text.h"
-
 namespace pmuvet::pebs {
 namespace {
 

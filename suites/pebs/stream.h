@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fixtures/measure/measure.h"
 #include "fixtures/workloads/site_loop.h"
+#include "suites/common/suite.h"
 
 // One event's samples of a SiteLoop, and the assertions on them that several checks share.
 namespace pmuvet::pebs {

@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include "fixtures/machine/fields.h"
-
 namespace pmuvet::perfmon {
 
 perf::Attr AttrOf(const Context& check, const ArchEvent& event) {

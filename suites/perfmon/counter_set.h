@@ -1,6 +1,5 @@
 #pragma once
 
-#include "fixtures/measure/measure.h"
 #include "fixtures/workloads/loops.h"
 #include "suites/perfmon/counts.h"
 

@@ -1,10 +1,5 @@
 // Whether the counters count, and how many there are.
-#include <bit>
-
 #include "fixtures/support/cpus.h"
-#include "fixtures/support/text.h"
-#include "suites/common/features.h"
-#include "suites/common/invariants.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {

@@ -1,12 +1,9 @@
 #include "suites/perfmon/counts.h"
 
 #include <array>
-#include <set>
 
 #include "fixtures/measure/statistics.h"
 #include "fixtures/support/cpus.h"
-#include "fixtures/support/text.h"
-#include "suites/common/invariants.h"
 
 namespace pmuvet::perfmon {
 namespace {

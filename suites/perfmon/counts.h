@@ -2,9 +2,8 @@
 
 // What each counter counted. Counters that are wrong in the same way share one finding.
 
-#include "fixtures/check/matchers.h"
-#include "fixtures/perf/records.h"
 #include "fixtures/workloads/labels.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet::perfmon {
 

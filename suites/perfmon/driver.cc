@@ -1,18 +1,7 @@
 // What the kernel made of the counters, against what the CPU enumerates.
 
-#include <fmt/core.h>
-#include <linux/perf_event.h>
-
-#include <algorithm>
-#include <bit>
-#include <map>
-
-#include "fixtures/machine/identity.h"
 #include "fixtures/machine/kernel_log.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

@@ -1,13 +1,6 @@
 // What CPUID and the MSRs say of the counters: against the model, the architecture and each other.
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "fixtures/support/text.h"
-#include "suites/common/invariants.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

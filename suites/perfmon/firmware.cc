@@ -1,11 +1,6 @@
 // Counters that something other than perf has left running.
 
-#include <fmt/core.h>
-
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

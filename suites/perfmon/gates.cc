@@ -1,16 +1,6 @@
 // The checks that every other x86 check comes after.
 
-#include <fmt/core.h>
-
-#include <cerrno>
-
-#include "fixtures/check/context.h"
-#include "fixtures/machine/fields.h"
-#include "fixtures/machine/identity.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

@@ -1,7 +1,5 @@
 // The counter registers: their width, their privilege filters, and reading them with RDPMC.
-#include "fixtures/machine/fields.h"
 #include "fixtures/perf/user_page.h"
-#include "suites/common/needs.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {

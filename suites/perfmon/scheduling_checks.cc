@@ -1,9 +1,4 @@
 // How the kernel shares counters between groups, and between the core types of a hybrid part.
-#include <cerrno>
-
-#include "fixtures/machine/identity.h"
-#include "fixtures/measure/requests.h"
-#include "fixtures/support/text.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {

@@ -1,6 +1,4 @@
 // The branch history rolling buffer: its filters, and what it records.
-#include <cerrno>
-
 #include "suites/power/branch_records.h"
 #include "suites/power/mmcr.h"
 

@@ -1,5 +1,4 @@
 // Whether the counters count a loop of known length.
-#include "suites/common/needs.h"
 #include "suites/power/measure.h"
 
 namespace pmuvet::power {

@@ -1,6 +1,4 @@
 // Which events and groups open, and with which errno the others are refused.
-#include <cerrno>
-
 #include "suites/power/measure.h"
 
 namespace pmuvet::power {

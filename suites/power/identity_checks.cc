@@ -1,7 +1,4 @@
 // Which processor this is, and whether the kernel drives it as that.
-#include <cerrno>
-
-#include "fixtures/machine/identity.h"
 #include "suites/power/measure.h"
 
 namespace pmuvet::power {

@@ -2,7 +2,6 @@
 
 // What the live POWER checks add to fixtures/measure.
 
-#include "fixtures/measure/requests.h"
 #include "fixtures/workloads/power.h"
 #include "suites/power/model.h"
 

@@ -1,5 +1,4 @@
 // Whether each field of an event code reaches its place in the control registers.
-#include "suites/common/needs.h"
 #include "suites/power/mmcr.h"
 
 namespace pmuvet::power {

@@ -1,6 +1,5 @@
 #include "suites/power/model.h"
 
-#include <algorithm>
 #include <array>
 
 namespace pmuvet::power {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fixtures/check/context.h"
+#include "suites/common/suite.h"
 #include "suites/power/open_rules.h"
 #include "suites/power/registers.h"
 

@@ -1,9 +1,6 @@
 // Which registers a sample can hold, and whether they hold the truth.
 #include <sys/mman.h>
 
-#include <bit>
-#include <cerrno>
-
 #include "suites/power/measure.h"
 #include "suites/power/perf_tool.h"
 

@@ -1,5 +1,4 @@
 // Overflow samples: how many there are, and what they say about the sampled instruction.
-#include "suites/common/needs.h"
 #include "suites/power/measure.h"
 
 namespace pmuvet::power {

@@ -1,6 +1,4 @@
 // What the driver tells tools about its event codes.
-#include <algorithm>
-
 #include "suites/power/model.h"
 
 namespace pmuvet::power {

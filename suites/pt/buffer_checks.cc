@@ -1,9 +1,4 @@
 // How a trace reaches memory: streams, snapshots, and samples of a snapshot.
-#include <cerrno>
-
-#include "fixtures/measure/measure.h"
-#include "fixtures/support/text.h"
-#include "suites/common/needs.h"
 #include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 

@@ -1,12 +1,5 @@
 // The intel_pt PMU's sysfs files, against CPUID and the MSRs.
 
-#include <fmt/core.h>
-
-#include <optional>
-
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
 #include "suites/pt/tracer.h"
 
 namespace pmuvet::pt {

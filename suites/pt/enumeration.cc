@@ -1,13 +1,6 @@
 // CPUID leaf 0x14: against the model, the architecture and the other CPUs.
 
-#include <fmt/core.h>
-
-#include <set>
-
-#include "fixtures/support/text.h"
-#include "suites/common/invariants.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {

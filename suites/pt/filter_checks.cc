@@ -1,6 +1,5 @@
 // Address ranges that confine a trace, or end it.
 #include "fixtures/perf/address_filter.h"
-#include "suites/common/needs.h"
 #include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 

@@ -2,8 +2,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "fixtures/measure/measure.h"
-#include "suites/common/needs.h"
 #include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 

@@ -4,16 +4,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 
-#include "fixtures/machine/fields.h"
-#include "fixtures/measure/requests.h"
 #include "fixtures/measure/unprivileged.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/pt/tracer.h"
 
 namespace pmuvet::pt {

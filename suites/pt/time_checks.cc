@@ -1,11 +1,5 @@
 // Packets that come by the clock, or by the length of the trace.
-#include <bit>
-
-#include "fixtures/measure/measure.h"
-#include "fixtures/support/text.h"
 #include "fixtures/workloads/loops.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
 #include "suites/pt/flow_oracles.h"
 #include "suites/pt/time_oracles.h"
 #include "suites/pt/tracer.h"

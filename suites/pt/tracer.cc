@@ -2,12 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <cerrno>
-
-#include "fixtures/machine/identity.h"
-#include "fixtures/measure/measure.h"
-#include "fixtures/perf/sysfs_pmu.h"
-#include "fixtures/support/text.h"
 #include "suites/pt/flow_oracles.h"
 
 namespace pmuvet::pt {

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "fixtures/check/context.h"
-#include "fixtures/perf/recorder.h"
+#include "suites/common/suite.h"
 #include "suites/pt/config.h"
 #include "suites/pt/decode.h"
 

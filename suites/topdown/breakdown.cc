@@ -1,8 +1,5 @@
 #include "suites/topdown/breakdown.h"
 
-#include "fixtures/perf/sysfs_pmu.h"
-#include "suites/common/features.h"
-
 namespace pmuvet::topdown {
 namespace {
 

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <array>
-#include <string>
-#include <vector>
 
-#include "fixtures/measure/measure.h"
 #include "fixtures/workloads/pipeline.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet::topdown {
 

@@ -1,15 +1,5 @@
 // What CPUID, the MSRs and sysfs say of the slots counter and the topdown events.
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "fixtures/perf/sysfs_pmu.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/limits.h"
-#include "suites/common/needs.h"
 #include "suites/topdown/breakdown.h"
 
 namespace pmuvet {

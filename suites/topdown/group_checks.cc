@@ -1,11 +1,4 @@
 // Which topdown events open and run, and in what company.
-#include <algorithm>
-#include <cerrno>
-
-#include "fixtures/measure/requests.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/needs.h"
 #include "suites/topdown/breakdown.h"
 
 namespace pmuvet::topdown {

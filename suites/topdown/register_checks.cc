@@ -4,7 +4,6 @@
 #include <chrono>
 
 #include "fixtures/perf/user_page.h"
-#include "suites/common/needs.h"
 #include "suites/topdown/breakdown.h"
 #include "suites/topdown/partner.h"
 

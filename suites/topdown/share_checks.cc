@@ -1,5 +1,4 @@
 // Whether slots and their shares are what the work makes them.
-#include "suites/common/needs.h"
 #include "suites/topdown/breakdown.h"
 
 namespace pmuvet::topdown {
