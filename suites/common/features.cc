@@ -4,26 +4,23 @@
 
 #include "expectations/loader/observation.h"
 #include "fixtures/machine/fields.h"
+#include "fixtures/support/text.h"
 
 namespace pmuvet {
 namespace {
 
-const char* KeyOf(Feature feature) {
-  switch (feature) {
-    case Feature::kPt:
-      return "pt.present";
-    case Feature::kLbr:
-      return "lbr.kind";
-    case Feature::kArchLbr:
-      return "lbr.architectural";
-    case Feature::kPebs:
-      return "pebs.kind";
-    case Feature::kTopdown:
-    case Feature::kTopdownMetrics:
-      break;
-  }
-  return "topdown.kind";
-}
+// In the order of Feature.
+constexpr struct {
+  const char* name;
+  const char* key;  // of the model's file
+} kFeatures[] = {{"Intel PT", "pt.present"},
+                 {"LBR", "lbr.kind"},
+                 {"architectural LBR", "lbr.architectural"},
+                 {"topdown events", "topdown.kind"},
+                 {"topdown metrics", "topdown.kind"},
+                 {"PEBS", "pebs.kind"}};
+
+const char* KeyOf(Feature feature) { return kFeatures[static_cast<int>(feature)].key; }
 
 bool Means(const Value& value, Feature feature) {
   if (const auto* flag = std::get_if<std::uint64_t>(&value)) return *flag != 0;
@@ -31,12 +28,10 @@ bool Means(const Value& value, Feature feature) {
   return feature == Feature::kTopdownMetrics ? kind == "metrics" : kind != "none";
 }
 
-bool EveryPartHas(const Expected& stated, Feature feature) {
-  return std::ranges::all_of(stated.any_of, [&](const Value& one) { return Means(one, feature); });
-}
-
-bool NoPartHas(const Expected& stated, Feature feature) {
-  return std::ranges::none_of(stated.any_of, [&](const Value& one) { return Means(one, feature); });
+// How many of the values that the model's parts may have mean the feature.
+std::size_t PartsWith(const Expected& stated, Feature feature) {
+  return std::ranges::count_if(stated.any_of,
+                               [&](const Value& one) { return Means(one, feature); });
 }
 
 bool AdvertisesPebs(const Snapshot& machine, const Cpu& cpu) {
@@ -45,8 +40,7 @@ bool AdvertisesPebs(const Snapshot& machine, const Cpu& cpu) {
   const auto unavailable = Read(cpu, "pebs.unavailable"_field);
   if (unavailable.known()) return *unavailable == 0;
   // The kernel read that MSR for us.
-  if (!machine.system.known() || !machine.system->cpuinfo.contains("flags")) return true;
-  return (" " + machine.system->cpuinfo.at("flags") + " ").find(" pebs ") != std::string::npos;
+  return !machine.system.known() || HasCpuFlag(*machine.system, "pebs").value_or(true);
 }
 
 bool Advertises(const Snapshot& machine, const Cpu& cpu, Feature feature) {
@@ -78,22 +72,18 @@ bool Advertises(const Snapshot& machine, const Cpu& cpu, Feature feature) {
 
 }  // namespace
 
-std::string Name(Feature feature) {
-  static constexpr const char* kNames[] = {
-      "Intel PT", "LBR", "architectural LBR", "topdown events", "topdown metrics", "PEBS"};
-  return kNames[static_cast<int>(feature)];
-}
+std::string Name(Feature feature) { return kFeatures[static_cast<int>(feature)].name; }
 
 const Expected* Demand(const Context& check, Feature feature) {
   const Expected* stated = check.Find(KeyOf(feature));
-  if (stated == nullptr || !EveryPartHas(*stated, feature)) return nullptr;
+  if (stated == nullptr || PartsWith(*stated, feature) != stated->any_of.size()) return nullptr;
   return check.profile() == Profile::kMetal || stated->required ? stated : nullptr;
 }
 
 bool Applies(const Context& check, Feature feature) {
   if (Demand(check, feature) != nullptr) return true;
   const Expected* stated = check.Find(KeyOf(feature));
-  if (stated != nullptr && check.profile() == Profile::kMetal && NoPartHas(*stated, feature)) {
+  if (stated != nullptr && check.profile() == Profile::kMetal && PartsWith(*stated, feature) == 0) {
     return false;
   }
   return Advertises(check.machine(), check.cpu(), feature);
@@ -110,6 +100,15 @@ bool HasModelsCounters(const Context& check) {
 
 bool RefusesBranchStacks(const Cpu& cpu) {
   return IsSet(cpu, "lbr.cpl_filter"_field) && !IsSet(cpu, "lbr.branch_filter"_field);
+}
+
+bool YieldsCounterToTsx(const Files& core_pmu) {
+  return core_pmu.Read("allow_tsx_force_abort").value_or("1") == "0";
+}
+
+std::optional<bool> HasCpuFlag(const System& system, const std::string& flag) {
+  if (!system.cpuinfo.contains("flags")) return std::nullopt;
+  return std::ranges::count(Split(system.cpuinfo.at("flags"), ' '), flag) != 0;
 }
 
 bool IsGenericDriver(const Files& core_pmu) {

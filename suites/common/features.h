@@ -1,7 +1,7 @@
 #pragma once
 
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "fixtures/check/context.h"
 
@@ -25,6 +25,12 @@ bool RefusesBranchStacks(const Cpu& cpu);
 // Whether the core has all the counters in its model's file. Without leaf 0x23, a hybrid part
 // enumerates only those that its core types share, and Linux adds the rest in a guest too.
 bool HasModelsCounters(const Context& check);
+
+// Microcode that makes TSX safe on Skylake needs general counter 3 (IA32_PMC3) for itself.
+bool YieldsCounterToTsx(const Files& core_pmu);
+
+// Nothing if /proc/cpuinfo shows no flags.
+std::optional<bool> HasCpuFlag(const System& system, const std::string& flag);
 
 // Whether the kernel fell back to the driver for CPU models that it does not know.
 bool IsGenericDriver(const Files& core_pmu);

@@ -8,13 +8,10 @@
 
 #include "fixtures/support/cpus.h"
 #include "fixtures/support/text.h"
+#include "fixtures/support/transformed.h"
 
 namespace pmuvet {
 namespace {
-
-std::uint64_t LowBits(std::uint64_t count) {
-  return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
-}
 
 Finding Disagreement(const Field& field, const std::map<std::uint64_t, std::vector<int>>& seen) {
   const auto majority = std::ranges::max_element(seen, {}, [](const auto& entry) {
@@ -39,9 +36,7 @@ Finding Disagreement(const Field& field, const std::map<std::uint64_t, std::vect
 }  // namespace
 
 CpuList AllCpus(const Snapshot& machine) {
-  CpuList cpus;
-  for (const Cpu& cpu : machine.cpus) cpus.push_back(&cpu);
-  return cpus;
+  return Transformed(machine.cpus, [](const Cpu& cpu) { return &cpu; });
 }
 
 CpuList OneCpuOfEachType(const Context& check) {

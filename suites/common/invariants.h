@@ -33,9 +33,14 @@ std::string NameCpus(const std::vector<int>& numbers);
 // 0 for a field that the CPU does not have. Skips or blocks if the input does not show it.
 std::uint64_t ValueOf(const Cpu& cpu, const Field& field);
 
+constexpr std::uint64_t LowBits(std::uint64_t count) {
+  return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
+}
+
 // The counters that CPUID gives this core, as bitmaps: from leaf 0x23, or else leaf 0xA.
 std::uint64_t GeneralCounters(const Cpu& cpu);
 std::uint64_t FixedCounters(const Cpu& cpu);
+inline constexpr std::uint64_t kSlotsCounter = 1 << 3;  // of the fixed ones
 
 // One CPU, and the rules that it is found to break.
 class Audit {

@@ -60,18 +60,11 @@ std::string OneOf(const Field& field, const std::set<std::uint64_t>& values) {
 std::string DescribeLimits(const Field& field, const std::set<std::uint64_t>& limits) {
   std::string values = OneOf(field, limits);
   if (field.style == Field::kFlag || values == "0") return values;
-  switch (field.in_guest) {
-    case Field::kSubset:
-      return "a subset of " + values;
-    case Field::kAtMost:
-      return "at most " + values;
-    case Field::kEqualOrZero:
-      return values + " or 0";
-    case Field::kInverted:
-      return "a superset of " + values;
-    default:
-      return values;
-  }
+  if (field.in_guest == Field::kSubset) return "a subset of " + values;
+  if (field.in_guest == Field::kAtMost) return "at most " + values;
+  if (field.in_guest == Field::kEqualOrZero) return values + " or 0";
+  if (field.in_guest == Field::kInverted) return "a superset of " + values;
+  return values;
 }
 
 // The register is not there although the flag that promises it is set. Another check fails that.

@@ -4,22 +4,10 @@
 
 #include <charconv>
 
-#include "fixtures/check/context.h"
 #include "fixtures/machine/identity.h"
-#include "suites/common/features.h"
 
 namespace pmuvet::needs {
 namespace {
-
-Need Having(Feature feature) {
-  return {Name(feature), [feature](Context& check) {
-            if (Applies(check, feature)) return;
-            if (check.profile() == Profile::kMetal && check.core().known) {
-              Skip(fmt::format("this {} core has no {}", check.match().model, Name(feature)));
-            }
-            Skip(fmt::format("this machine does not advertise {}", Name(feature)));
-          }};
-}
 
 Need Privilege(const std::string& purpose, int highest_paranoid) {
   const std::string privilege =
@@ -83,18 +71,21 @@ Need LongRun() {
           }};
 }
 
+Need Having(Feature feature) {
+  return {Name(feature), [feature](Context& check) {
+            if (Applies(check, feature)) return;
+            if (check.profile() == Profile::kMetal && check.core().known) {
+              Skip(fmt::format("this {} core has no {}", check.match().model, Name(feature)));
+            }
+            Skip(fmt::format("this machine does not advertise {}", Name(feature)));
+          }};
+}
+
 Need BranchStacks() {
   return {Name(Feature::kLbr), [](Context& check) {
             Lbr().require(check);
             if (RefusesBranchStacks(check.cpu())) Skip("this LBR cannot filter by kind of branch");
           }};
 }
-
-Need Pt() { return Having(Feature::kPt); }
-Need Lbr() { return Having(Feature::kLbr); }
-Need ArchLbr() { return Having(Feature::kArchLbr); }
-Need Pebs() { return Having(Feature::kPebs); }
-Need Topdown() { return Having(Feature::kTopdown); }
-Need TopdownMetrics() { return Having(Feature::kTopdownMetrics); }
 
 }  // namespace pmuvet::needs

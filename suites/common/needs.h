@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fixtures/check/check.h"
+#include "suites/common/features.h"
 
 // What checks share as `.needs`.
 namespace pmuvet::needs {
@@ -27,12 +27,14 @@ Need LongRun();
 // These skip where the feature does not apply. On metal the model's file decides, so a check must
 // also come after its area's `driver.bound`: then a missing feature is one failure, which blocks
 // it. In a guest, and on an unknown model, what the machine advertises decides.
-Need Pt();
-Need Lbr();
+Need Having(Feature feature);
+inline Need Pt() { return Having(Feature::kPt); }
+inline Need Lbr() { return Having(Feature::kLbr); }
 Need BranchStacks();  // an LBR on which events can ask for them
-Need ArchLbr();
-Need Pebs();
-Need Topdown();         // of any kind
-Need TopdownMetrics();  // the slots counter and PERF_METRICS
+inline Need ArchLbr() { return Having(Feature::kArchLbr); }
+inline Need Pebs() { return Having(Feature::kPebs); }
+inline Need Topdown() { return Having(Feature::kTopdown); }  // of any kind
+// The slots counter and PERF_METRICS.
+inline Need TopdownMetrics() { return Having(Feature::kTopdownMetrics); }
 
 }  // namespace pmuvet::needs

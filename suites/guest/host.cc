@@ -19,9 +19,7 @@ Need Host() {
 
 void ExpectWithinHost(Context& check, std::initializer_list<const char*> areas) {
   std::vector<const Field*> fields;
-  for (const char* area : areas) {
-    for (const Field* field : FieldsOf(area)) fields.push_back(field);
-  }
+  for (const char* area : areas) std::ranges::copy(FieldsOf(area), std::back_inserter(fields));
   HostComparison comparison =
       CompareWithHost(AllCpus(check.machine()), AllCpus(*check.host()), fields);
   for (Finding& finding : comparison.findings) finding.source = "the host, " + check.host()->host;
@@ -84,8 +82,7 @@ PMUVET_CHECK(.id = "guest.kvm.within_host",
   const Probed<Cpu>& offer = check.system().kvm;
   if (offer.absent()) Skip(offer.gap().why);
   const Cpu offered = Known(offer);
-  std::vector<const Field*> fields;
-  for (const Field& field : kFields) fields.push_back(&field);
+  const auto fields = Transformed(kFields, [](const Field& field) { return &field; });
   // KVM leaves out the leaves that it does not offer, so a gap here claims nothing.
   HostComparison comparison = CompareWithHost({&offered}, AllCpus(check.machine()), fields);
   if (comparison.compared == 0) Skip("KVM offers none of these fields");

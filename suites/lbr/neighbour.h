@@ -1,11 +1,13 @@
 #pragma once
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <atomic>
-#include <cstdint>
 #include <memory>
 
-#include "fixtures/perf/attr.h"
 #include "fixtures/support/process.h"
+#include "suites/lbr/stacks.h"
 
 namespace pmuvet::lbr {
 
@@ -13,13 +15,42 @@ namespace pmuvet::lbr {
 // workload.
 class Neighbour {
  public:
-  explicit Neighbour(const perf::Attr& event);
+  explicit Neighbour(const perf::Attr& event)
+      : process_(Process::kParentsGroup, [&](int) { return RunUntilKilled(event); }) {
+    for (int nap = 0; nap < kMostNapsToStart && rounds() == 0; ++nap) usleep(kNap);
+  }
 
   // How often it has run the branch workload.
   std::uint64_t rounds() const { return *rounds_; }
 
  private:
-  std::shared_ptr<std::atomic<std::uint64_t>> rounds_;  // in memory that both share
+  using Rounds = std::atomic<std::uint64_t>;
+
+  static constexpr useconds_t kNap = 1000;
+  static constexpr int kMostNapsToStart = 5000;
+
+  static std::shared_ptr<Rounds> MapSharedRounds() {
+    void* shared =
+        mmap(nullptr, sizeof(Rounds), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+    return {new (shared) Rounds(0), [](Rounds* rounds) { munmap(rounds, sizeof(Rounds)); }};
+  }
+
+  int RunUntilKilled(const perf::Attr& attr) const {
+    try {
+      const perf::Event event = perf::Event::Open(attr).value();
+      event.Enable();
+      for (;;) {
+        branches::All().near.run(64);
+        ++*rounds_;
+        usleep(kNap);
+      }
+    } catch (const std::exception&) {
+      return 1;  // the parent sees no rounds
+    }
+  }
+
+  std::shared_ptr<Rounds> rounds_ = MapSharedRounds();
   Process process_;
 };
 

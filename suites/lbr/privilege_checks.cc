@@ -14,13 +14,6 @@ void RequireLevelFilter(const Context& check) {
   if (!CapabilitiesOf(check).filters_levels) Skip("this LBR does not filter by privilege");
 }
 
-// The driver cannot decode FRED's return instructions, and drops their records.
-bool UsesFred(const Context& check) {
-  const auto flags = check.system().cpuinfo.find("flags");
-  return flags != check.system().cpuinfo.end() &&
-         (flags->second + " ").find(" fred ") != std::string::npos;
-}
-
 PMUVET_CHECK(.id = "lbr.privilege.no_kernel",
              .rule = "A stack of user-mode branches holds no kernel address.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_filter",
@@ -92,7 +85,9 @@ PMUVET_CHECK(.id = "lbr.privilege.transitions",
   const Stacks calls = SampleStacks(check, SystemCalls().run, kAnyCall | kBoth, everywhere);
   EXPECT_THAT(calls, SomeRecord(enters, "recorded, with its type"))
       << As{"no_entry", "system call into the kernel"};
-  if (UsesFred(check)) return check.Record("returns", "not judged under FRED");
+  // The driver cannot decode FRED's return instructions, and drops their records.
+  const bool uses_fred = HasCpuFlag(check.system(), "fred").value_or(false);
+  if (uses_fred) return check.Record("returns", "not judged under FRED");
   const Stacks exits = SampleStacks(check, SystemCalls().run, kAnyReturn | kBoth);
   EXPECT_THAT(exits, SomeRecord(returns, "recorded, with its type"))
       << As{"no_return", "return from a system call"};

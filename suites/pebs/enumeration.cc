@@ -1,14 +1,13 @@
 // What CPUID, the MSRs and the kernel say of precise event-based sampling.
 
 #include "suites/common/suite.h"
+#include "suites/pebs/traits.h"
 
 namespace pmuvet {
 namespace {
 
 constexpr const char* kLeaf23 = "Intel SDM vol. 2A, CPUID leaf 0x23, subleaves 4 and 5";
-constexpr std::uint64_t kArchitecturalFormat = 15;
 constexpr std::uint64_t kFirstAdaptiveFormat = 4;
-constexpr std::uint64_t kSlotsCounter = 1 << 3;
 
 void RequireArchitectural(const Audit& cpu) {
   if (cpu["pebs.caps_subleaf"_field] + cpu["pebs.counter_subleaf"_field] == 0) {
@@ -90,7 +89,7 @@ PMUVET_CHECK(.id = "pebs.format.fits_cpuid",
              .caught = {UnitTest("PebsStatic.FormatLacksItsBasis")}) {
   AuditCpus(check, [](Audit& cpu) {
     const Field& format = "pebs.format"_field;
-    if (cpu[format] == kArchitecturalFormat) cpu.Implies(format, "pebs.caps_subleaf"_field);
+    if (cpu[format] == pebs::kArchitectural) cpu.Implies(format, "pebs.caps_subleaf"_field);
     cpu.Require(cpu["pebs.baseline"_field] == 0 || cpu[format] >= kFirstAdaptiveFormat,
                 "pebs.baseline"_field, "0", "formats below 4 are not adaptive");
   });

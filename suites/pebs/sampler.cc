@@ -44,9 +44,7 @@ unsigned Sampler::counters() const {
   const unsigned general = std::popcount(GeneralCounters(check_.cpu()));
   const Expected* stated = check_.Find("pebs.counters");
   if (stated == nullptr) return std::min(general, 4U);
-  // Microcode that makes TSX safe on Skylake needs general counter 3 (IA32_PMC3) for itself.
-  const bool yields_to_tsx = check_.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0";
-  const unsigned of_model = std::popcount(stated->number()) - (yields_to_tsx ? 1 : 0);
+  const unsigned of_model = std::popcount(stated->number()) - YieldsCounterToTsx(check_.core_pmu());
   // Leaf 0xA of a hybrid part holds only what its core types share.
   const bool beyond_leaf = IsSet(check_.cpu(), "perfmon.hybrid"_field) && HasModelsCounters(check_);
   return beyond_leaf ? of_model : std::min(general, of_model);

@@ -9,8 +9,8 @@ inline constexpr const char* kRecordRemedy =
     "Precise profiles from this CPU will be wrong. Update the microcode, and look for a PEBS "
     "erratum in the model's specification update.";
 
-// An `after` with the checks of the counters. A PEBS check that passed on a sound counter does not
-// show that the others are sound.
+// An `after` with the checks of the counters. A PEBS check that passed on one counter does not show
+// that the others work.
 inline std::vector<std::string> AfterCounters(std::vector<std::string> ids) {
   ids.insert(ids.end(),
              {"perfmon.filter.user_only", "perfmon.count.branches", "perfmon.count.every_counter",

@@ -1,6 +1,5 @@
 // Several events or threads in one buffer: each sample must reach its owner.
-#include <unistd.h>
-
+#include "suites/common/partner.h"
 #include "suites/pebs/sampler.h"
 
 namespace pmuvet::pebs {
@@ -191,8 +190,8 @@ PMUVET_CHECK(.id = "pebs.layout.changes_mid_run",
       << As{"registers", "registers"};
 }
 
-// Two threads take turns on this CPU. Each loop's samples have its thread's TID, one per period.
-void ExpectOwnThreads(Context& check, perf::Target target) {
+// Two threads take turns on this CPU. Gives each one's TID, and the samples of its own loop.
+std::vector<std::pair<int, Stream>> SampleTwoThreads(Context& check, perf::Target target) {
   constexpr std::uint64_t kTurns = 4, kLongPeriod = 1009;  // other programs are sampled too
   const bool whole_cpu = target.pid == -1;
   const Sampler sampler(check);
@@ -201,22 +200,26 @@ void ExpectOwnThreads(Context& check, perf::Target target) {
   // Between threads that share an inherited event the kernel leaves it running, as it does a
   // CPU-wide one. Only the driver's own hook then drains the buffer.
   attr.raw.inherit = whole_cpu ? 0 : 1;
-  std::array<std::uint32_t, 2> tids{};
-  const auto take_turns = [&] { tids = TakeTurns(kTurns, passes); };
+  const std::array loops{SiteLoopCopy(0), SiteLoopCopy(1)};
+  std::array<int, 2> tids{gettid()};
+  // The partner outlives its last turn: records that are drained as a thread exits have no TID.
+  const auto take_turns = [&] {
+    Partner partner([&] { loops[1].Run(passes); });
+    tids[1] = partner.tid();
+    for (std::uint64_t turn = 0; turn < kTurns; ++turn) {
+      loops[0].Run(passes);
+      partner.TakeTurn();
+    }
+  };
   perf::Records records = RecordOnce({attr}, take_turns, PreciseSetup(target)).records;
   // Another program may have code at the same addresses.
   const std::uint32_t pid = getpid();
   std::erase_if(records.samples, [pid](const Sample& sample) { return sample.pid != pid; });
-  const auto expect_own = [&](const std::string& name, int player) {
-    // On a whole CPU, each program that preempts a turn takes a part of a period.
-    const std::uint64_t runs = whole_cpu ? 3 * kTurns : kTurns;
-    Stream stream{name, SiteLoopCopy(player).code, kTurns * passes, period, runs};
-    ASSERT_THAT(stream.Fill(records).InLoop(), Every(Has(&Sample::tid, Is(tids.at(player)))))
-        << As{"tid", "TID of " + name, "", Layer::kKernel};
-    ExpectOneSamplePerPeriod(check, stream);
-  };
-  expect_own("thread 1", 0);
-  expect_own("thread 2", 1);
+  // On a whole CPU, each program that preempts a turn takes a part of a period.
+  const std::uint64_t runs = whole_cpu ? 3 * kTurns : kTurns;
+  return {
+      {tids[0], Stream{"thread 1", loops[0].code, kTurns * passes, period, runs}.Fill(records)},
+      {tids[1], Stream{"thread 2", loops[1].code, kTurns * passes, period, runs}.Fill(records)}};
 }
 
 PMUVET_CHECK(.id = "pebs.switch.own_thread",
@@ -224,7 +227,11 @@ PMUVET_CHECK(.id = "pebs.switch.own_thread",
              .source = kSwitchSource, .remedy = kDriverRemedy, .kind = Kind::kLive,
              .needs = {needs::Pebs()}, .after = {"pebs.sample.count"},
              .caught = {RigFault("pebs-stale-record")}) {
-  ExpectOwnThreads(check, {.cpu = check.cpu().number});
+  for (const auto& [tid, stream] : SampleTwoThreads(check, {.cpu = check.cpu().number})) {
+    const auto own = Every(Has(&Sample::tid, Is(tid)));
+    EXPECT_THAT(stream.InLoop(), own) << As{"tid", "TID of " + stream.name, "", Layer::kKernel};
+    if (testing::Value(stream.InLoop(), own)) ExpectOneSamplePerPeriod(check, stream);
+  }
 }
 
 PMUVET_CHECK(.id = "pebs.switch.own_thread_cpu_wide",
@@ -233,7 +240,12 @@ PMUVET_CHECK(.id = "pebs.switch.own_thread_cpu_wide",
              .needs = {needs::Pebs(), needs::CpuWide()},
              .after = {"pebs.sample.count", "pebs.switch.own_thread"},
              .caught = {RigFault("pebs-stale-record")}) {
-  ExpectOwnThreads(check, perf::Target::WholeCpu(check.cpu().number));
+  const perf::Target whole_cpu = perf::Target::WholeCpu(check.cpu().number);
+  for (const auto& [tid, stream] : SampleTwoThreads(check, whole_cpu)) {
+    const auto own = Every(Has(&Sample::tid, Is(tid)));
+    EXPECT_THAT(stream.InLoop(), own) << As{"tid", "TID of " + stream.name, "", Layer::kKernel};
+    if (testing::Value(stream.InLoop(), own)) ExpectOneSamplePerPeriod(check, stream);
+  }
 }
 
 }  // namespace

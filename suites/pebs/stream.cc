@@ -83,11 +83,11 @@ void ExpectOneSamplePerPeriod(const Context& check, const Stream& stream, const 
       << As{"lost_samples", "lost " + as.what, as.detail, Layer::kKernel};
   ASSERT_THAT(in_loop, IsAtMost(most).Meaning(about)) << as;
 
-  // The least delay of a record that explains so few, if context switches excuse a share of them.
+  // The least delay of a record that explains so few, if context switches dropped a share.
   const double silent = std::ceil(stream.silent_share * Real(most + stream.rival_records));
   const auto least_delay = [&](double share) {
-    const double excused = std::min(Real(stream.restarts), std::floor(share * Real(periods)));
-    const double cuts = std::max(Real(stream.runs), excused + 1);
+    const double dropped = std::min(Real(stream.restarts), std::floor(share * Real(periods)));
+    const double cuts = std::max(Real(stream.runs), dropped + 1);
     const double accounted = Real(in_loop + in_kernel + stream.lost) + cuts + silent;
     return std::max(Real(stream.events) / accounted - Real(stream.period), 0.0);
   };
@@ -106,7 +106,7 @@ bool ExpectSamplesAt(const Context& check, const Stream& stream, std::uint64_t i
   const auto as_offset = [&](Number address) {
     return fmt::format("loop+{:#x}", static_cast<std::uint64_t>(address) - stream.code.begin);
   };
-  const Every at_ip(Has(&Sample::ip, Is(ip).WrittenBy(as_offset)));
+  const auto at_ip = Every(Has(&Sample::ip, Is(ip).WrittenBy(as_offset)));
   const InRange few = IsWithin(check.tolerance("pebs.stray_samples"));
   const Samples inside = stream.InLoop();
   const std::size_t outside = stream.samples.size() - inside.size();

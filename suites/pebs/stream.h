@@ -45,27 +45,19 @@ inline std::uint64_t PassOf(const Sample& sample) {
 
 // As Each, but it fails on no items too, and says which item it quotes.
 template <typename Inner>
-class Every : public Matcher<Every<Inner>> {
- public:
-  explicit Every(Inner inner) : inner_(std::move(inner)) {}
-
-  std::string expected() const { return inner_.expected(); }
-  Mismatch Compare(const auto& items) const {
+auto Every(const Inner& inner) {
+  return Satisfies(inner.expected(), [inner](const auto& items) -> Mismatch {
     if (items.empty()) return Finding{.expected = "samples to judge", .observed = "none"};
-    Mismatch quoted = Each(inner_).Compare(items);
+    Mismatch quoted = Each(inner).Compare(items);
     if (!quoted) return quoted;
-    const std::string& observed = quoted->observed;
     const auto place = std::ranges::find_if(items, [&](const auto& item) {
-      const Mismatch own = inner_.Compare(item);
-      return own && own->observed == observed;
+      const Mismatch own = inner.Compare(item);
+      return own && own->observed == quoted->observed;
     });
     quoted->detail += fmt::format(", as in number {}", place - items.begin() + 1);
     return quoted;
-  }
-
- private:
-  Inner inner_;
-};
+  });
+}
 
 // The registers of `mask` hold the values that SiteLoop planted.
 SatisfiesFor<perf::RegisterSet> HoldPlantedValues(std::uint64_t mask);

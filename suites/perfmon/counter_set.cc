@@ -50,12 +50,10 @@ CounterSet CounterSet::OfWorking(Context& check, const perf::Attr& attr, std::st
 
 Counts CounterSet::OnEach(std::uint64_t expected,
                           const std::function<std::uint64_t(const Counter&)>& observe) const {
-  Counts counts(counters_.size());
-  std::ranges::transform(counters_, counts.begin(), [&](const Counter& counter) {
+  return Transformed(counters_, [&](const Counter& counter) {
     return CounterCount{counter, quantity_, static_cast<std::int64_t>(expected),
                         static_cast<std::int64_t>(observe(counter))};
   });
-  return counts;
 }
 
 Counts CounterSet::Count(const Work& work, std::uint64_t expected) const {

@@ -81,8 +81,7 @@ PMUVET_CHECK(.id = "perfmon.count.every_counter",
   Counts counts;
   std::size_t most_held = 0;
   std::vector<int> crowded;
-  std::vector<int> cpus;
-  for (const Cpu* cpu : check.core().cpus) cpus.push_back(cpu->number);
+  const std::vector<int> cpus = Transformed(check.core().cpus, &Cpu::number);
   std::vector<int> lost = StarvedCpus(cpus);
   for (const int cpu : cpus) {
     if (std::ranges::count(lost, cpu) != 0) continue;
@@ -135,8 +134,7 @@ PMUVET_CHECK(.id = "perfmon.counters.usable",
       HasModelsCounters(check) ? check.Find("perfmon.usable_general") : nullptr;
   std::uint64_t general =
       stated != nullptr ? stated->number() : std::popcount(GeneralCounters(check.cpu()));
-  // Microcode that makes TSX safe on Skylake needs general counter 3 for itself.
-  if (check.core_pmu().Read("allow_tsx_force_abort").value_or("1") == "0") --general;
+  if (YieldsCounterToTsx(check.core_pmu())) --general;
 
   const auto capacity = [&](const ArchEvent& event) {
     const std::size_t most = GroupCapacity(AttrOf(check, event), "an architectural event");

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "fixtures/measure/statistics.h"
 #include "fixtures/support/cpus.h"
 
 namespace pmuvet::perfmon {
@@ -75,7 +74,7 @@ void ExpectCounts(const Counts& counts, const Tolerance& events, const Symptoms&
     if (count.observed == 0 && symptoms.zero) return *symptoms.zero;
     return count.error() > 0 ? symptoms.high : symptoms.low;
   };
-  const Has near_expected(&CounterCount::error, IsWithin(events));
+  const auto near_expected = Has(&CounterCount::error, IsWithin(events));
   std::map<std::string, Counts> by_code;
   for (const CounterCount& count : counts) by_code[symptom_of(count).code].push_back(count);
   for (const auto& [code, alike] : by_code) {
@@ -93,9 +92,8 @@ void ExpectLoopCounts(const Counts& counts, const Tolerance& events) {
 }
 
 std::uint64_t ErrorInWidth(const CounterCount& count, unsigned width) {
-  const std::uint64_t mask = width >= 64 ? ~0ULL : (1ULL << width) - 1;
   const auto excess = static_cast<std::uint64_t>(count.error());
-  return std::min(excess & mask, -excess & mask);
+  return std::min(excess & LowBits(width), -excess & LowBits(width));
 }
 
 double Ratio(std::uint64_t part, std::uint64_t whole) {

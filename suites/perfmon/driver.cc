@@ -78,9 +78,8 @@ PMUVET_CHECK(.id = "perfmon.sysfs.pmu_name",
   if (stated == nullptr) {
     Skip(fmt::format("{} does not state perfmon.pmu_name (saw {})", check.match().file, *name));
   }
-  std::vector<std::string> names;
-  names.reserve(stated->any_of.size());
-  for (const Value& value : stated->any_of) names.push_back(std::get<std::string>(value));
+  const auto text = [](const Value& value) { return std::get<std::string>(value); };
+  const std::vector<std::string> names = Transformed(stated->any_of, text);
   check.Expect(stated->Allows(*name),
                Citing(*stated, {"caps/pmu_name", Join(names, " or "), *name, Layer::kKernel}));
 }

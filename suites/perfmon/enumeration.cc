@@ -8,14 +8,8 @@ namespace {
 constexpr const char* kLeafA = "Intel SDM vol. 2A, CPUID leaf 0xA";
 constexpr const char* kLeaf23 = "Intel SDM vol. 2A, CPUID leaf 0x23";
 
-void RequireLeaf23(const Context& check) {
-  if (ValueOf(check.cpu(), "perfmon.extended"_field) == 0) Skip("this CPU has no leaf 0x23");
-}
-
 std::uint64_t EventVector(const Audit& cpu) {
-  return (std::uint64_t{1} << std::min<std::uint64_t>(cpu["perfmon.event_vector_length"_field],
-                                                      32)) -
-         1;
+  return LowBits(cpu["perfmon.event_vector_length"_field]) & LowBits(32);
 }
 
 PMUVET_CHECK(.id = "perfmon.caps.match_model",
@@ -113,7 +107,7 @@ PMUVET_CHECK(.id = "perfmon.counters.fixed_bitmap",
       // Hyper-V does this, and the architecture allows it.
       Skip("the hypervisor leaves the bitmap empty, so Linux uses no fixed counter");
     }
-    const std::uint64_t counted = (std::uint64_t{1} << cpu["perfmon.fixed_counters"_field]) - 1;
+    const std::uint64_t counted = LowBits(cpu["perfmon.fixed_counters"_field]);
     cpu.Require((cpu[bitmap] & counted) == counted, bitmap, "a superset of " + Hex(counted),
                 "from version 5 Linux drives only the fixed counters in this bitmap");
   });
@@ -134,7 +128,7 @@ PMUVET_CHECK(.id = "perfmon.extended.holds_common",
              .source = kLeaf23, .remedy = kInvariantRemedy,
              .after = {"perfmon.counters.fixed_bitmap", "perfmon.leaf.complete"},
              .caught = {UnitTest("PerfmonStatic.CoreLacksACommonCounter")}) {
-  RequireLeaf23(check);
+  if (ValueOf(check.cpu(), "perfmon.extended"_field) == 0) Skip("this CPU has no leaf 0x23");
   AuditCpus(check, [](Audit& cpu) {
     const auto holds = [&](const Field& own, std::uint64_t common) {
       cpu.Require((cpu[own] & common) == common, own, "a superset of " + Hex(common),
@@ -143,7 +137,7 @@ PMUVET_CHECK(.id = "perfmon.extended.holds_common",
     cpu.Implies("perfmon.extended"_field, "perfmon.base_subleaf"_field);
     if (cpu["perfmon.counter_subleaf"_field] != 0) {
       const auto general = std::min<std::uint64_t>(cpu["perfmon.general_counters"_field], 32);
-      holds("perfmon.core_general"_field, (std::uint64_t{1} << general) - 1);
+      holds("perfmon.core_general"_field, LowBits(general));
       holds("perfmon.core_fixed"_field, cpu["perfmon.fixed_bitmap"_field]);
     }
     if (cpu["perfmon.event_subleaf"_field] != 0) {

@@ -50,7 +50,7 @@ PMUVET_CHECK(.id = "perfmon.width.carry",
   // which the loop counts show.
   constexpr std::uint64_t kLeastCarry = 1 << 12;
   const auto error = [width](const CounterCount& count) { return ErrorInWidth(count, width); };
-  const Has carries(error, IsAtMost(kLeastCarry - 1).In("instructions out"));
+  const auto carries = Has(error, IsAtMost(kLeastCarry - 1).In("instructions out"));
   const Counts wrong = Failing(counts, carries);
   const auto lowest_bit = [&] { return std::log2(error(std::ranges::min(wrong, {}, error))); };
   EXPECT_THAT(counts, Each(carries)) << OnCounters(
@@ -176,7 +176,7 @@ PMUVET_CHECK(.id = "perfmon.filter.kernel_only",
                 .low = {"count_falls", "the count falls as the loop grows"}});
   // Entering and leaving the kernel alone takes more instructions than this.
   constexpr Number kLeastPerCall = 16;
-  const Has sees_calls(&CounterCount::observed, IsAtLeast(calls * kLeastPerCall));
+  const auto sees_calls = Has(&CounterCount::observed, IsAtLeast(calls * kLeastPerCall));
   EXPECT_THAT(over_calls, Each(sees_calls))
       << OnCounters(Failing(over_calls, sees_calls),
                     {"misses_kernel", "a counter set to kernel mode misses system calls"});

@@ -96,21 +96,18 @@ PMUVET_CHECK(.id = "power.bhrb.filter_survives_marking",
                       "with the filter any_call");
 }
 
-// MMCRA stays that of the filter `any` when a second event is opened and never enabled. A context
-// switch would program the filter anew and hide the defect, so this takes a burst.
-void ExpectMmcraOutlastsOpen(Context& check, const char* name, std::uint64_t filter, int answer) {
-  const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
+// Samples MMCRA under `running` after a second event is opened and never enabled, and gives that
+// event's errno too. A context switch would program the filter anew and hide the defect, so this
+// takes a burst.
+std::pair<SampledLoop, int> SampleAcrossOpen(Context& check, const CodedEvent& running,
+                                             std::uint64_t filter) {
   std::optional<perf::ErrnoOr<perf::Event>> idle;
   const SampledLoop run = SampleBurst(
       check, {SamplingRegisters(AttrOf(running), Bit(kMmcra))}, [&](const perf::Event& leader) {
         idle.emplace(perf::Event::Open(IdleEvent(filter)));
         leader.SetPeriod(leader.attr().raw.sample_period);  // stops and restarts the PMU
       });
-  ASSERT_THAT(idle.value().error(), IsErrno(answer)) << As{"errno", "open", name, Layer::kKernel};
-  const Samples samples = Interrupting(run, AdditionLoop().code);
-  const std::string when = fmt::format("the filter any, after another event asked for {}", name);
-  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);
-  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Marking(), when);
+  return {run, idle.value().error()};
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filter_survives_second_event",
@@ -120,7 +117,13 @@ PMUVET_CHECK(.id = "power.bhrb.filter_survives_second_event",
              .remedy = "Let only one program at a time sample branches on this kernel.",
              .kind = Kind::kLive, .needs = {FilterNeed("any_call")}, .after = {kProgrammed},
              .caught = {KnownDefect("power-bhrb-filter-set-at-open", "power10", "6.1")}) {
-  ExpectMmcraOutlastsOpen(check, "any_call", PERF_SAMPLE_BRANCH_ANY_CALL, 0);
+  const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
+  const auto [run, error] = SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_CALL);
+  ASSERT_THAT(error, IsErrno(0)) << As{"errno", "open", "any_call", Layer::kKernel};
+  const Samples samples = Interrupting(run, AdditionLoop().code);
+  const std::string when = "the filter any, after another event asked for any_call";
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Marking(), when);
 }
 
 PMUVET_CHECK(
@@ -129,7 +132,13 @@ PMUVET_CHECK(
         .source = "Linux commit 3202e35ec1c8 (powerpc/perf: Fix MMCRA corruption by bhrb_filter)",
         .remedy = kKernelRemedy, .kind = Kind::kLive, .needs = {FilterNeed("any")},
         .after = {kProgrammed}, .caught = {KernelFault("revives-power-bhrb-refused-filter-kept")}) {
-  ExpectMmcraOutlastsOpen(check, "any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN, EOPNOTSUPP);
+  const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
+  const auto [run, error] = SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_RETURN);
+  ASSERT_THAT(error, IsErrno(EOPNOTSUPP)) << As{"errno", "open", "any_ret", Layer::kKernel};
+  const Samples samples = Interrupting(run, AdditionLoop().code);
+  const std::string when = "the filter any, after another event asked for any_ret";
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);
+  ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Marking(), when);
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filters_not_mixed",

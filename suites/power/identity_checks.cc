@@ -5,8 +5,7 @@ namespace pmuvet::power {
 namespace {
 
 std::string Entry(const std::map<std::string, std::string>& entries, const std::string& name) {
-  const auto found = entries.find(name);
-  return found == entries.end() ? "nothing" : found->second;
+  return entries.contains(name) ? entries.at(name) : "nothing";
 }
 
 // Before Linux 6.0 sysfs does not name the driver, but the boot log does, and only the fallback

@@ -15,11 +15,7 @@ perf::Attr AttrOf(const CodedEvent& event) {
   return attr;
 }
 
-Attrs AttrsOf(const CodedGroup& group) {
-  Attrs attrs;
-  for (const CodedEvent& event : group) attrs.push_back(AttrOf(event));
-  return attrs;
-}
+Attrs AttrsOf(const CodedGroup& group) { return Transformed(group, AttrOf); }
 
 Setup SetupOf(const Attrs& attrs) {
   CodedGroup group;

@@ -53,9 +53,8 @@ EventRules EventRulesOf(const Context& check) {
 }
 
 bool InPartition(const Context& check) {
-  const auto platform = check.system().cpuinfo.find("platform");
-  if (platform == check.system().cpuinfo.end()) Block("/proc/cpuinfo names no platform");
-  return platform->second != "PowerNV";
+  if (!check.system().cpuinfo.contains("platform")) Block("/proc/cpuinfo names no platform");
+  return check.system().cpuinfo.at("platform") != "PowerNV";
 }
 
 std::uint64_t ExpectedRegisters(const Context& check) {

@@ -142,8 +142,7 @@ PMUVET_CHECK(.id = "power.regs.pmc_values",
              .after = kAfterSampledRegisters, .caught = {KernelFault("registers-out-of-order")}) {
   constexpr std::uint64_t kOverflowed = 0x8000'0000;
   for (unsigned turn = 0; turn < kCounters; ++turn) {
-    Attrs group;
-    for (const std::uint64_t code : kEachCounter) group.push_back(AttrOf({code}));
+    Attrs group = Transformed(kEachCounter, [](std::uint64_t code) { return AttrOf({code}); });
     std::ranges::rotate(group, group.begin() + turn);
     group[0] = SamplingRegisters(group[0], ExpectedRegisters(check)).Sample(0, PERF_SAMPLE_READ);
     // The driver zeroes a PMC whenever its task comes back to the CPU.

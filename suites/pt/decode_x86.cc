@@ -55,25 +55,12 @@ class Translator {
  private:
   Packet Address(Packet::Kind kind, const pt_packet_ip& ip) {
     const auto update = [&](unsigned bits) { return last_ip_ >> bits << bits | ip.ip; };
-    switch (ip.ipc) {
-      case pt_ipc_suppressed:
-        return {kind};
-      case pt_ipc_update_16:
-        last_ip_ = update(16);
-        break;
-      case pt_ipc_update_32:
-        last_ip_ = update(32);
-        break;
-      case pt_ipc_update_48:
-        last_ip_ = update(48);
-        break;
-      case pt_ipc_sext_48:
-        last_ip_ = static_cast<std::int64_t>(ip.ip << 16) >> 16;
-        break;
-      case pt_ipc_full:
-        last_ip_ = ip.ip;
-        break;
-    }
+    if (ip.ipc == pt_ipc_suppressed) return {kind};
+    if (ip.ipc == pt_ipc_update_16) last_ip_ = update(16);
+    if (ip.ipc == pt_ipc_update_32) last_ip_ = update(32);
+    if (ip.ipc == pt_ipc_update_48) last_ip_ = update(48);
+    if (ip.ipc == pt_ipc_sext_48) last_ip_ = static_cast<std::int64_t>(ip.ip << 16) >> 16;
+    if (ip.ipc == pt_ipc_full) last_ip_ = ip.ip;
     return {kind, last_ip_, 1};
   }
 

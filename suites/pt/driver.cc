@@ -78,30 +78,25 @@ PMUVET_CHECK(.id = "pt.sysfs.formats",
              .source = "arch/x86/events/intel/pt.c:pt_formats_attr", .remedy = kDriverRemedy,
              .scope = Scope::kMachine, .needs = {needs::System(), needs::Pt()},
              .after = {"pt.driver.bound"}, .caught = {UnitTest("PtStatic.FormatIsMisplaced")}) {
-  static constexpr struct {
-    const char* name;
-    const char* bits;
-    bool recent;  // not in every supported kernel
-  } kFormats[] = {{"pt", "0"},
-                  {"cyc", "1"},
-                  {"pwr_evt", "4"},
-                  {"fup_on_ptw", "5"},
-                  {"mtc", "9"},
-                  {"tsc", "10"},
-                  {"noretcomp", "11"},
-                  {"ptw", "12"},
-                  {"branch", "13"},
-                  {"mtc_period", "14-17"},
-                  {"cyc_thresh", "19-22"},
-                  {"psb_period", "24-27"},
-                  {"event", "31", true},
-                  {"notnt", "55", true}};
   const Files& pmu = TracePmu(check);
-  for (const auto& format : kFormats) {
-    const std::string path = fmt::format("format/{}", format.name);
-    if (format.recent && pmu.Read(path).absent()) continue;
-    ExpectFile(check, pmu, path, fmt::format("config:{}", format.bits), "of intel_pt");
-  }
+  const auto expect = [&](const std::string& name, const std::string& bits) {
+    ExpectFile(check, pmu, "format/" + name, "config:" + bits, "of intel_pt");
+  };
+  expect("pt", "0");
+  expect("cyc", "1");
+  expect("pwr_evt", "4");
+  expect("fup_on_ptw", "5");
+  expect("mtc", "9");
+  expect("tsc", "10");
+  expect("noretcomp", "11");
+  expect("ptw", "12");
+  expect("branch", "13");
+  expect("mtc_period", "14-17");
+  expect("cyc_thresh", "19-22");
+  expect("psb_period", "24-27");
+  // Not every supported kernel has these.
+  if (!pmu.Read("format/event").absent()) expect("event", "31");
+  if (!pmu.Read("format/notnt").absent()) expect("notnt", "55");
 }
 
 PMUVET_CHECK(.id = "pt.sysfs.address_filters",

@@ -161,27 +161,26 @@ PMUVET_CHECK(.id = "pt.flow.overflow",
       << As{"jump_count", "indirect jumps traced"};
 }
 
-// Every address is in the traced half of the address space, which each system call enters once.
-void ExpectOnePrivilegeLevel(Context& check, bool kernel, const char* strays, const char* entries) {
+Packets TraceSystemCalls(Context& check, bool kernel) {
   const Tracing tracing{.bytes = 512 * 1024, .kernel = kernel, .may_overflow = kernel};
-  const TracedRun run = Capture(check, tracing, [] {
+  const auto calls = [] {
     for (std::size_t call = 0; call < kSystemCalls; ++call) syscall(SYS_getppid);
-  });
-  const auto belongs = [&](const Packet& ip) { return perf::IsKernelAddress(ip.value) == kernel; };
-  EXPECT_THAT(StrayAddresses(run.packets, ErrataOf(check), belongs), AreNone())
-      << As{"stray_address", strays};
-  // An overflow can swallow any number of them.
-  const std::size_t least = CountOf(run.packets, Packet::kOverflow) == 0 ? kSystemCalls : 1;
-  EXPECT_THAT(CountOf(run.packets, Packet::kEnable), IsAtLeast(least)) << As{"entries", entries};
+  };
+  return Capture(check, tracing, calls).packets;
 }
+
+bool InKernel(const Packet& ip) { return perf::IsKernelAddress(ip.value); }
 
 PMUVET_CHECK(.id = "pt.privilege.user_only",
              .rule = "A trace of user mode holds no address of the kernel.",
              .source = "Intel SDM vol. 3C, filtering by current privilege level",
              .remedy = kTraceRemedy, .kind = Kind::kLive, .needs = {needs::Pt()},
              .after = {"pt.flow.exact"}, .caught = {RigFault("pt-leaks-kernel-address")}) {
-  ExpectOnePrivilegeLevel(check, /*kernel=*/false, "kernel addresses in a user-only trace",
-                          "returns from the kernel");
+  const Packets packets = TraceSystemCalls(check, /*kernel=*/false);
+  EXPECT_THAT(StrayAddresses(packets, ErrataOf(check), std::not_fn(InKernel)), AreNone())
+      << As{"stray_address", "kernel addresses in a user-only trace"};
+  EXPECT_THAT(CountOf(packets, Packet::kEnable), IsAtLeast(kSystemCalls))
+      << As{"entries", "returns from the kernel"};
 }
 
 PMUVET_CHECK(.id = "pt.privilege.kernel_only",
@@ -190,8 +189,13 @@ PMUVET_CHECK(.id = "pt.privilege.kernel_only",
              .remedy = kTraceRemedy, .kind = Kind::kLive,
              .needs = {needs::Pt(), needs::KernelCounting()}, .after = {"pt.flow.exact"},
              .caught = {RigFault("pt-leaks-user-address")}) {
-  ExpectOnePrivilegeLevel(check, /*kernel=*/true, "user addresses in a kernel-only trace",
-                          "entries to the kernel");
+  const Packets packets = TraceSystemCalls(check, /*kernel=*/true);
+  EXPECT_THAT(StrayAddresses(packets, ErrataOf(check), InKernel), AreNone())
+      << As{"stray_address", "user addresses in a kernel-only trace"};
+  // An overflow can swallow any number of them.
+  const std::size_t least = CountOf(packets, Packet::kOverflow) == 0 ? kSystemCalls : 1;
+  EXPECT_THAT(CountOf(packets, Packet::kEnable), IsAtLeast(least))
+      << As{"entries", "entries to the kernel"};
 }
 
 PMUVET_CHECK(.id = "pt.packets.only_enabled",

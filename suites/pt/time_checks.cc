@@ -159,7 +159,7 @@ PMUVET_CHECK(
     ASSERT_THAT(CountOf(packets, Packet::kCyc), IsNotZero())
         << As{"no_cyc", "CYC packets with " + setting};
     const Share early = EarlyCycs(packets, least);
-    const IsRare seldom(check.tolerance("pt.early_cycles"));
+    const auto seldom = IsRare(check.tolerance("pt.early_cycles"));
     if (!testing::Value(early, seldom) &&
         (check.expected("pt.idle_thresholds").number() >> threshold & 1) != 0) {
       check.Record(setting, "acts as no threshold");

@@ -20,11 +20,14 @@ constexpr std::uint64_t kFullestShortCyc = 0xfff;
 
 }  // namespace
 
-Mismatch IsRare::Compare(Share share) const {
-  if (share.part == 0) return std::nullopt;
-  return most_.Exceeded(
-      static_cast<double>(share.part) / static_cast<double>(share.whole),
-      {.expected = expected(), .observed = fmt::format("{} of {}", share.part, share.whole)});
+SatisfiesFor<Share, Mismatch> IsRare(const Tolerance& most) {
+  const std::string expected = fmt::format("at most {:g}%", 100 * most.bound);
+  return {expected, [=](Share share) -> Mismatch {
+            if (share.part == 0) return std::nullopt;
+            return most.Exceeded(static_cast<double>(share.part) / static_cast<double>(share.whole),
+                                 {.expected = expected,
+                                  .observed = fmt::format("{} of {}", share.part, share.whole)});
+          }};
 }
 
 SatisfiesFor<Packets> TscsRunForward(std::uint64_t before, std::uint64_t after) {
@@ -168,11 +171,17 @@ std::size_t PsbGap(perf::ByteView trace) {
   return gaps == 0 ? 0 : (last - first) / gaps;
 }
 
-Mismatch IsNearPsbPeriod::Compare(std::size_t gap) const {
-  const double doublings = std::log2(static_cast<double>(gap) / static_cast<double>(bytes_));
-  const std::string observed = gap == 0 ? "no second PSB" : std::to_string(gap);
-  const Tolerance& tolerance = doublings < 0 ? early_ : late_;
-  return tolerance.Exceeded(doublings, {.expected = expected(), .observed = observed});
+SatisfiesFor<std::size_t, Mismatch> IsNearPsbPeriod(unsigned period, const Tolerance& early,
+                                                    const Tolerance& late) {
+  const std::string expected = fmt::format("about {}", PsbBytes(period));
+  const auto compare = [=](std::size_t gap) {
+    const double doublings =
+        std::log2(static_cast<double>(gap) / static_cast<double>(PsbBytes(period)));
+    const std::string observed = gap == 0 ? "no second PSB" : std::to_string(gap);
+    const Tolerance& tolerance = doublings < 0 ? early : late;
+    return tolerance.Exceeded(doublings, {.expected = expected, .observed = observed});
+  };
+  return {expected, compare};
 }
 
 }  // namespace pmuvet::pt

@@ -11,17 +11,7 @@ struct Share {
   std::size_t whole = 0;
 };
 
-// Of a Share, which the tolerance bounds.
-class IsRare : public Matcher<IsRare> {
- public:
-  explicit IsRare(Tolerance most) : most_(std::move(most)) {}
-
-  std::string expected() const { return fmt::format("at most {:g}%", 100 * most_.bound); }
-  Mismatch Compare(Share share) const;
-
- private:
-  Tolerance most_;
-};
+SatisfiesFor<Share, Mismatch> IsRare(const Tolerance& most);
 
 // `before` and `after` are from RDTSC, on the traced CPU.
 SatisfiesFor<Packets> TscsRunForward(std::uint64_t before, std::uint64_t after);
@@ -53,18 +43,7 @@ std::size_t PsbGap(perf::ByteView trace);
 constexpr std::size_t PsbBytes(unsigned period) { return std::size_t{2048} << period; }
 
 // Of a PsbGap. The tolerances are in doublings.
-class IsNearPsbPeriod : public Matcher<IsNearPsbPeriod> {
- public:
-  IsNearPsbPeriod(unsigned period, Tolerance early, Tolerance late)
-      : bytes_(PsbBytes(period)), early_(std::move(early)), late_(std::move(late)) {}
-
-  std::string expected() const { return fmt::format("about {}", bytes_); }
-  Mismatch Compare(std::size_t gap) const;
-
- private:
-  std::size_t bytes_;
-  Tolerance early_;
-  Tolerance late_;
-};
+SatisfiesFor<std::size_t, Mismatch> IsNearPsbPeriod(unsigned period, const Tolerance& early,
+                                                    const Tolerance& late);
 
 }  // namespace pmuvet::pt

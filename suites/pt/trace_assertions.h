@@ -13,23 +13,16 @@ std::string Describe(const Ptwrite& ptwrite);
 
 // After the first difference a decoder is lost, so only that one is told.
 template <typename T>
-class AreExactly : public Matcher<AreExactly<T>> {
- public:
-  explicit AreExactly(std::vector<T> ran) : ran_(std::move(ran)) {}
-
-  std::string expected() const { return "what ran"; }
-  Mismatch Compare(const std::vector<T>& traced) const {
-    const auto [want, got] = std::ranges::mismatch(ran_, traced);
-    if (want == ran_.end() && got == traced.end()) return std::nullopt;
-    return Finding{.expected = want == ran_.end() ? "no more" : Describe(*want),
+auto AreExactly(const std::vector<T>& ran) {
+  return Satisfies("what ran", [ran](const std::vector<T>& traced) -> Mismatch {
+    const auto [want, got] = std::ranges::mismatch(ran, traced);
+    if (want == ran.end() && got == traced.end()) return std::nullopt;
+    return Finding{.expected = want == ran.end() ? "no more" : Describe(*want),
                    .observed = got == traced.end() ? "no more" : Describe(*got),
                    .detail = fmt::format("number {} of {}; the trace has {}",
-                                         want - ran_.begin() + 1, ran_.size(), traced.size())};
-  }
-
- private:
-  std::vector<T> ran_;
-};
+                                         want - ran.begin() + 1, ran.size(), traced.size())};
+  });
+}
 
 // Of packets. It leaves their addresses out of the report, as one could give away the kernel's.
 SatisfiesFor<Packets> AreNone();

@@ -7,9 +7,8 @@
 namespace pmuvet::pt {
 
 const Files& TracePmu(const Context& check) {
-  const auto found = check.system().pmus.find("intel_pt");
-  if (found == check.system().pmus.end()) Block("the kernel has no intel_pt PMU");
-  return found->second;
+  if (!check.system().pmus.contains("intel_pt")) Block("the kernel has no intel_pt PMU");
+  return check.system().pmus.at("intel_pt");
 }
 
 PtCaps CapsOf(const Context& check) {
@@ -48,13 +47,16 @@ perf::Recorder OpenTrace(const Context& check, const Tracing& tracing) {
   if (tracing.kernel) attrs.front().KernelOnly();
   attrs.insert(attrs.end(), tracing.members.begin(), tracing.members.end());
   traced::Code();  // or its first call would be in the trace
-  return OpenRecorder(attrs,
-                      {.what = "a trace with config " + Hex(tracing.config),
-                       .pinned = false,
-                       .buffers = {.ring_bytes = (tracing.members.empty() ? 16U : 256U) * 1024,
-                                   .aux_bytes = tracing.bytes,
-                                   .aux_mode = tracing.mode},
-                       .address_filter = tracing.filter});
+  const perf::RecorderOptions buffers{.ring_bytes = (tracing.members.empty() ? 16U : 256U) * 1024,
+                                      .aux_bytes = tracing.bytes,
+                                      .aux_mode = tracing.mode};
+  const std::string what = "a trace with config " + Hex(tracing.config);
+  perf::Recorder recorder =
+      OpenRecorder(attrs, {.what = what, .pinned = false, .buffers = buffers});
+  const int error =
+      tracing.filter.empty() ? 0 : recorder.group().leader().SetFilter(tracing.filter);
+  if (error != 0) Refused("an address filter", {error, "PERF_EVENT_IOC_SET_FILTER"});
+  return recorder;
 }
 
 perf::Recording RequireNoVmxGap(perf::Recording recording) {

@@ -42,8 +42,6 @@ Breakdown CountIssuedSlots(Context& check, const pipeline::Workload& workload) {
 
 }  // namespace
 
-bool HasMetrics(const Context& check) { return Applies(check, Feature::kTopdownMetrics); }
-
 perf::Attr NamedEvent(const Context& check, const std::string& name) {
   const std::string path = "events/" + name;
   const Probed<std::string> terms = check.core_pmu().Read(path);

@@ -36,7 +36,7 @@ struct Breakdown {
   std::uint64_t switches = 0;  // context switches that saved and restored the metrics
 };
 
-bool HasMetrics(const Context& check);
+inline bool HasMetrics(const Context& check) { return Applies(check, Feature::kTopdownMetrics); }
 
 // The event that a file of the core PMU's events folder describes.
 perf::Attr NamedEvent(const Context& check, const std::string& name);

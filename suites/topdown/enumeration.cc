@@ -5,7 +5,6 @@
 namespace pmuvet {
 namespace {
 
-constexpr std::uint64_t kSlotsCounter = 1 << 3;
 constexpr std::uint64_t kSlotsUmask = 0x4;
 constexpr std::uint64_t kFirstMetricUmask = 0x80;
 

@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "fixtures/perf/user_page.h"
+#include "suites/common/partner.h"
 #include "suites/topdown/breakdown.h"
-#include "suites/topdown/partner.h"
 
 namespace pmuvet::topdown {
 namespace {

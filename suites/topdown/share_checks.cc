@@ -17,16 +17,15 @@ constexpr const char* kRemedy =
 
 // Keeps each run's shares, in per cent and in the order of the metrics.
 std::vector<Breakdown> MeasureAll(Context& check, const std::vector<Workload>& workloads) {
-  std::vector<Breakdown> runs;
-  for (const Workload& workload : workloads) {
-    const Breakdown& run = runs.emplace_back(Measure(check, workload));
+  return Transformed(workloads, [&](const Workload& workload) {
+    Breakdown run = Measure(check, workload);
     std::string shares;
     for (std::size_t metric = 0; metric < run.metrics.size(); ++metric) {
       shares += fmt::format("{}{:.1f}", metric == 0 ? "" : " ", 100 * run.Share(metric));
     }
     check.Record(workload.name, shares);
-  }
-  return runs;
+    return run;
+  });
 }
 
 // One workload that is built to raise each metric, in the order of the metrics.
