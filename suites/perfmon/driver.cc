@@ -1,18 +1,7 @@
 // What the kernel made of the counters, against what the CPU enumerates.
 
-#include <fmt/core.h>
-#include <linux/perf_event.h>
-
-#include <algorithm>
-#include <bit>
-#include <map>
-
-#include "fixtures/machine/identity.h"
 #include "fixtures/machine/kernel_log.h"
-#include "fixtures/support/text.h"
-#include "suites/common/driver_facts.h"
-#include "suites/common/invariants.h"
-#include "suites/common/needs.h"
+#include "suites/common/suite.h"
 
 namespace pmuvet {
 namespace {
@@ -89,9 +78,8 @@ PMUVET_CHECK(.id = "perfmon.sysfs.pmu_name",
   if (stated == nullptr) {
     Skip(fmt::format("{} does not state perfmon.pmu_name (saw {})", check.match().file, *name));
   }
-  std::vector<std::string> names;
-  names.reserve(stated->any_of.size());
-  for (const Value& value : stated->any_of) names.push_back(std::get<std::string>(value));
+  const auto text = [](const Value& value) { return std::get<std::string>(value); };
+  const std::vector<std::string> names = Transformed(stated->any_of, text);
   check.Expect(stated->Allows(*name),
                Citing(*stated, {"caps/pmu_name", Join(names, " or "), *name, Layer::kKernel}));
 }

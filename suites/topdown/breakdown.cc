@@ -1,8 +1,5 @@
 #include "suites/topdown/breakdown.h"
 
-#include "fixtures/perf/sysfs_pmu.h"
-#include "suites/common/features.h"
-
 namespace pmuvet::topdown {
 namespace {
 
@@ -44,8 +41,6 @@ Breakdown CountIssuedSlots(Context& check, const pipeline::Workload& workload) {
 }
 
 }  // namespace
-
-bool HasMetrics(const Context& check) { return Applies(check, Feature::kTopdownMetrics); }
 
 perf::Attr NamedEvent(const Context& check, const std::string& name) {
   const std::string path = "events/" + name;
