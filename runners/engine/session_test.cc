@@ -17,7 +17,9 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 void Passes(Context& check) { check.Report({}); }
-void Fails(Context& check) { check.Report({{.what = "depth", .expected = "32", .observed = "16", .code = "depth"}}); }
+void Fails(Context& check) {
+  check.Report({{.what = "depth", .expected = "32", .observed = "16", .code = "depth"}});
+}
 void FindsItDead(Context& check) {
   check.ReportUnusable();
   Fails(check);
@@ -304,13 +306,16 @@ TEST_F(SessionTest, AWaiverThatHasExpiredOrDoesNotFitWaivesNothingAndIsReported)
 }
 
 TEST_F(SessionTest, AKnownDefectIsNamedAndItsWaiverHidesNoOtherFinding) {
-  defects_ = {{.id = "shallow", .layer = "kernel", .checks = {"a.*"}, .finding = {.code = {"depth"}}}};
+  defects_ = {
+      {.id = "shallow", .layer = "kernel", .checks = {"a.*"}, .finding = {.code = {"depth"}}}};
   EXPECT_THAT(Run({Static("a.b.c", Fails)}), ElementsAre("a.b.c fail"));
   EXPECT_EQ(results_[0].findings[0].defect, "shallow");
   EXPECT_EQ(results_[0].findings[0].layer, Layer::kKernel);
 
   waivers_ = {{.defect = "shallow"}};
-  const auto fails_twice = [](Context& check) { check.Report({{.code = "depth"}, {.code = "order"}}); };
+  const auto fails_twice = [](Context& check) {
+    check.Report({{.code = "depth"}, {.code = "order"}});
+  };
   EXPECT_THAT(Run({Static("a.b.one", Fails), Static("a.b.two", fails_twice)}),
               ElementsAre("a.b.one waived", "a.b.two fail"));
 }

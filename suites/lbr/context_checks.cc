@@ -43,12 +43,15 @@ Stacks SampleBesideNeighbour(Context& check, Filter filter) {
   RequireFilter(check, filter);
   const Sampling how = ChainSampling(check);
   const Neighbour neighbour(IdleEvent(check, kIndJump | kUser));
+  bool took_turns = false;
   const auto loop = [&](std::uint64_t passes) {
     const std::uint64_t before = neighbour.rounds();
     SpinAfterSleeps(passes);
-    if (neighbour.rounds() == before) throw Disturbed("our second process did not get to run");
+    took_turns = neighbour.rounds() != before;
   };
-  return SampleStacks(check, loop, filter, how);
+  Stacks stacks = SampleStacks(check, loop, filter, how);
+  if (!took_turns) throw Disturbed("our second process did not get to run");
+  return stacks;
 }
 
 // The stacks of the chain's spin begin with its innermost `calls` calls.

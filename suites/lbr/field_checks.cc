@@ -108,7 +108,8 @@ PMUVET_CHECK(.id = "lbr.fields.index",
   check.Record("filter", Describe(filter));
   const Stacks stacks = SampleStacks(check, branches::All().near.run, filter);
   // Architectural LBR has no top of stack: the driver gives -1, or leaves the field as it was.
-  const InRange index = lbr.architectural() ? IsBetween(-1, 0) : IsBetween(0, lbr.depth - 1);
+  const InRange index =
+      lbr.architectural() ? IsBetween(-1, 0) : IsBetween(0, Number(lbr.depth) - 1);
   EXPECT_THAT(stacks.samples, Each(Has(HardwareIndex, index)))
       << As{"hw_idx", "hw_idx", "", lbr.architectural() ? Layer::kKernel : Layer::kSilicon};
   EXPECT_THAT(stacks, NoRecord(IsTransactional))

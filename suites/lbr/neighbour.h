@@ -20,7 +20,7 @@ class Neighbour {
     for (int nap = 0; nap < kMostNapsToStart && rounds() == 0; ++nap) usleep(kNap);
   }
 
-  // How often it has run the branch workload.
+  // How often it has run the branch workload with the LBR.
   std::uint64_t rounds() const { return *rounds_; }
 
  private:
@@ -39,10 +39,10 @@ class Neighbour {
   int RunUntilKilled(const perf::Attr& attr) const {
     try {
       const perf::Event event = perf::Event::Open(attr).value();
-      event.Enable();
       for (;;) {
+        event.Enable();  // which also ends the error state
         branches::All().near.run(64);
-        ++*rounds_;
+        if (event.TryRead()) ++*rounds_;
         usleep(kNap);
       }
     } catch (const std::exception&) {

@@ -143,7 +143,7 @@ PMUVET_CHECK(.id = "lbr.open.unprivileged",
                              Open(check, {kAny | kUser | kKernel}, beyond_user),
                              Open(check, {kAny | kUser | PERF_SAMPLE_BRANCH_HV}, beyond_user),
                              Open(with_hypervisor, " without exclude_hv", beyond_user)};
-  ExpectErrnos(check, requests, EACCES);
+  ExpectErrnos(check, requests, {EACCES, EPERM});
 }
 
 PMUVET_CHECK(.id = "lbr.open.precise",

@@ -96,18 +96,18 @@ PMUVET_CHECK(.id = "power.bhrb.filter_survives_marking",
                       "with the filter any_call");
 }
 
-// Samples MMCRA under `running` after a second event is opened and never enabled, and gives that
-// event's errno too. A context switch would program the filter anew and hide the defect, so this
-// takes a burst.
-std::pair<SampledLoop, int> SampleAcrossOpen(Context& check, const CodedEvent& running,
-                                             std::uint64_t filter) {
-  std::optional<perf::ErrnoOr<perf::Event>> idle;
-  const SampledLoop run = SampleBurst(
+// Samples MMCRA under `running` after a second event is opened and never enabled. A context switch
+// would program the filter anew and hide the defect, so this takes a burst.
+SampledLoop SampleAcrossOpen(Context& check, const CodedEvent& running, std::uint64_t filter,
+                             const char* name, int answer) {
+  std::vector<perf::ErrnoOr<perf::Event>> idle;  // of every try, so that none closes in a burst
+  return SampleBurst(
       check, {SamplingRegisters(AttrOf(running), Bit(kMmcra))}, [&](const perf::Event& leader) {
-        idle.emplace(perf::Event::Open(IdleEvent(filter)));
+        if (check.failed()) return;
+        const int error = idle.emplace_back(perf::Event::Open(IdleEvent(filter))).error();
+        EXPECT_THAT(error, IsErrno(answer)) << As{"errno", "open", name, Layer::kKernel};
         leader.SetPeriod(leader.attr().raw.sample_period);  // stops and restarts the PMU
       });
-  return {run, idle.value().error()};
 }
 
 PMUVET_CHECK(.id = "power.bhrb.filter_survives_second_event",
@@ -118,8 +118,9 @@ PMUVET_CHECK(.id = "power.bhrb.filter_survives_second_event",
              .kind = Kind::kLive, .needs = {FilterNeed("any_call")}, .after = {kProgrammed},
              .caught = {KnownDefect("power-bhrb-filter-set-at-open", "power10", "6.1")}) {
   const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
-  const auto [run, error] = SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_CALL);
-  ASSERT_THAT(error, IsErrno(0)) << As{"errno", "open", "any_call", Layer::kKernel};
+  const SampledLoop run =
+      SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_CALL, "any_call", 0);
+  if (check.failed()) return;
   const Samples samples = Interrupting(run, AdditionLoop().code);
   const std::string when = "the filter any, after another event asked for any_call";
   ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);
@@ -133,8 +134,9 @@ PMUVET_CHECK(
         .remedy = kKernelRemedy, .kind = Kind::kLive, .needs = {FilterNeed("any")},
         .after = {kProgrammed}, .caught = {KernelFault("revives-power-bhrb-refused-filter-kept")}) {
   const CodedEvent running = BranchEvent(PERF_SAMPLE_BRANCH_ANY);
-  const auto [run, error] = SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_RETURN);
-  ASSERT_THAT(error, IsErrno(EOPNOTSUPP)) << As{"errno", "open", "any_ret", Layer::kKernel};
+  const SampledLoop run =
+      SampleAcrossOpen(check, running, PERF_SAMPLE_BRANCH_ANY_RETURN, "any_ret", EOPNOTSUPP);
+  if (check.failed()) return;
   const Samples samples = Interrupting(run, AdditionLoop().code);
   const std::string when = "the filter any, after another event asked for any_ret";
   ExpectFields(check, samples, ExpectedMmcrs(check, {running}).Branches(), when);

@@ -131,9 +131,9 @@ Samples SampleMmcrs(Context& check, Attrs attrs) {
 
 void ExpectFields(const Context& check, const Samples& samples, const MmcrFields& fields,
                   const std::string& when) {
-  const std::uint64_t sampled = ExpectedRegisters(check);
   for (const MmcrField& field : fields) {
-    if (samples.empty() || (sampled & Bit(field.in)) == 0) continue;
+    const bool sampled = field.in < kMmcr0 || (ExpectedRegisters(check) & Bit(field.in)) != 0;
+    if (samples.empty() || !sampled) continue;
     const std::string name = RegisterName(field.in);
     const auto value = Register(field.in, field.bits);
     const perf::Sample& wrong =

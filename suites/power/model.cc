@@ -39,6 +39,7 @@ Isa RunningIsa(const Context& check) {
 }
 
 EventRules EventRulesOf(const Context& check) {
+  if (!check.core().known) Block("no expectation file describes this CPU");
   const auto list = [&](const std::string& key) {
     return check.expected("power.encoding." + key).numbers();
   };

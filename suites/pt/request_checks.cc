@@ -74,7 +74,7 @@ PMUVET_CHECK(.id = "pt.access.unprivileged",
   const int paranoid = Paranoid(check);
   if (paranoid >= 2) requests.push_back({"an unprivileged trace of the kernel", of_kernel, EACCES});
   if (paranoid >= 1) requests.push_back({"an unprivileged trace of a whole CPU", of_cpu, EACCES});
-  ExpectErrnos(check, requests, EACCES);
+  ExpectErrnos(check, requests, {EACCES, EPERM});
 }
 
 // An event that wants a unit to itself.

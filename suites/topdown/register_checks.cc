@@ -19,13 +19,9 @@ constexpr const char* kRemedy =
 // The retiring slots of the additions are known, so they show slots that were lost or are foreign.
 // A late context switch can leave little wrong with them, while the driver keeps all that another
 // metric gained: the sum shows that.
-void ExpectOnlyAdditions(Context& check, const std::vector<Breakdown>& runs,
-                         const std::string& cause) {
-  const auto miss = [](const Breakdown& run) {
-    return run.metrics[kRetiring] / run.instructions - 1;
-  };
-  ExpectOneSlotAnInstruction(check, Furthest(runs, miss), cause);
-  ExpectLevelOneFillsSlots(runs, check.tolerance("topdown.sum_error"), cause);
+void ExpectOnlyAdditions(Context& check, const Breakdown& run, const std::string& cause) {
+  ExpectOneSlotAnInstruction(check, run, cause);
+  ExpectLevelOneFillsSlots({run}, check.tolerance("topdown.sum_error"), cause);
   check.MergeFindings();
 }
 
@@ -60,8 +56,8 @@ PMUVET_CHECK(.id = "topdown.switch.keeps_counts",
   check.Record("slots_per_instruction_beside", beside.metrics[kRetiring] / beside.instructions);
   check.Record("slots_per_instruction_alone", alone.metrics[kRetiring] / alone.instructions);
   const std::string cause = "slots and metrics are not restored after a context switch";
-  ExpectOnlyAdditions(check, {beside}, cause);
-  if (!check.failed()) ExpectOnlyAdditions(check, {alone}, cause);
+  ExpectOnlyAdditions(check, beside, cause);
+  if (!check.failed()) ExpectOnlyAdditions(check, alone, cause);
 }
 
 PMUVET_CHECK(.id = "topdown.read.starts_afresh",
@@ -75,18 +71,17 @@ PMUVET_CHECK(.id = "topdown.read.starts_afresh",
   constexpr int kRounds = 3;
   const perf::Group group = OpenMetricsGroup(check);
   group.Enable();
-  std::vector<Breakdown> runs;
   for (int round = 0; round < kRounds; ++round) {
     Multiplications()();
     const std::uint64_t earlier = perf::ContextSwitches();
     const perf::Reading before = group.Read();
     Of(pipeline::kAdditions)();
     const perf::Reading after = group.Read();
-    runs.push_back(
-        BreakdownOf("additions after a read()", after, perf::ContextSwitches() - earlier, before));
+    const Breakdown run =
+        BreakdownOf("additions after a read()", after, perf::ContextSwitches() - earlier, before);
+    check.Record("slots_per_instruction", run.metrics[kRetiring] / run.instructions);
+    ExpectOnlyAdditions(check, run, "the registers are not cleared by a read");
   }
-  check.Record("slots_per_instruction", runs.back().metrics[kRetiring] / runs.back().instructions);
-  ExpectOnlyAdditions(check, runs, "the registers are not cleared by a read");
 }
 
 PMUVET_CHECK(.id = "topdown.rdpmc.reads_registers",
