@@ -5,7 +5,13 @@
 namespace pmuvet::pt {
 namespace {
 
-using namespace traced;
+using traced::Code;
+using traced::MakeScript;
+using traced::Piece;
+using traced::Run;
+using traced::Script;
+using traced::ScriptOfBytes;
+using traced::TargetsOf;
 
 constexpr const char* kTopaSource = "Intel SDM vol. 3C, table of physical addresses";
 constexpr auto kSnapshot = perf::AuxBuffer::Mode::kSnapshot;

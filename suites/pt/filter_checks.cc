@@ -6,7 +6,10 @@
 namespace pmuvet::pt {
 namespace {
 
-using namespace traced;
+using traced::Code;
+using traced::MakeScript;
+using traced::Piece;
+using traced::Run;
 
 constexpr std::size_t kSteps = 100;
 

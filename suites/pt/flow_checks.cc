@@ -8,7 +8,12 @@
 namespace pmuvet::pt {
 namespace {
 
-using namespace traced;
+using traced::BranchesOf;
+using traced::Code;
+using traced::Hop;
+using traced::MakeScript;
+using traced::Piece;
+using traced::Run;
 
 constexpr const char* kFlowSource = "Intel SDM vol. 3C, change of flow instruction tracing";
 constexpr const char* kControlSource = "Intel SDM vol. 3C, IA32_RTIT_CTL";

@@ -7,7 +7,10 @@
 namespace pmuvet::pt {
 namespace {
 
-using namespace traced;
+using traced::Code;
+using traced::MakeScript;
+using traced::Run;
+using traced::ScriptOfBytes;
 
 constexpr const char* kTimeSource = "Intel SDM vol. 3C, tracking time";
 
