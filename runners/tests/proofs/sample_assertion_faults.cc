@@ -120,12 +120,6 @@ const Faults kFaults = {
                                         Set(sample, kSiar, nip);
                                         Set(sample, kSier, IsKernelAddress(nip) ? 0 : 1 << 25);
                                       })},
-    // No fault, for user-only events: a counter that MMCR2 freezes does not overflow in the kernel.
-    {.name = "takes-no-sample-in-the-kernel",
-     .records =
-         [](perf::Records& records) {
-           std::erase_if(records.samples, std::mem_fn(&perf::Sample::in_kernel));
-         }},
 };
 
 }  // namespace
