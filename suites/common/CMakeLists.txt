@@ -1,1 +1,1 @@
-pmuvet_folder(suite_common DEPS measure)
+pmuvet_folder(suite_common DEPS measure workloads)

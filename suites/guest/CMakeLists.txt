@@ -1,1 +1,1 @@
-pmuvet_folder(suite_guest CHECKS DEPS suite_common)
+pmuvet_folder(suite_guest CHECKS DEPS suite_common workloads)

@@ -8,19 +8,6 @@ namespace {
 constexpr const char* kSource = "arch/x86/kvm/vmx/pmu_intel.c:intel_is_valid_msr";
 constexpr const char* kRig = "ice-lake-server";
 
-enum Msr : std::uint32_t {
-  kEventSelect0 = 0x186,
-  kLbrSelect = 0x1c8,
-  kLbrTopOfStack = 0x1c9,
-  kPebsEnable = 0x3f1,
-  kPebsDataConfig = 0x3f2,
-  kFullWidthPmc0 = 0x4c1,
-  kDebugStoreArea = 0x600,
-  kLbrFrom0 = 0x680,
-  kLbrTo0 = 0x6c0,
-  kLbrInfo0 = 0xdc0,
-};
-
 const Field& kLbrFormat = "lbr.format"_field;
 const Field& kPebsFormat = "pebs.format"_field;
 const Field& kBaseline = "pebs.baseline"_field;
@@ -97,11 +84,8 @@ PMUVET_CHECK(.id = "guest.kvm.full_width_writes",
 Settings LbrRegisters(const Context& check, bool claimed) {
   Settings registers = {{"MSR_LBR_SELECT", kLbrSelect, 0, claimed},
                         {"MSR_LASTBRANCH_TOS", kLbrTopOfStack, 0, claimed}};
-  const std::uint32_t depth =
-      ParseNumber(check.core_pmu().Read("caps/branches").value_or("")).value_or(0);
+  const std::uint32_t depth = LbrDepth(check);
   if (depth < 16) return registers;  // most such stacks are at other addresses
-  const std::uint64_t format = Offered(check, kLbrFormat);
-  const bool has_info = format == 5 || format == 7;
   // After a stack of 32 come the registers of other things.
   for (std::uint32_t i = 0; i < 32; ++i) {
     const bool there = claimed && i < depth;
@@ -110,7 +94,7 @@ Settings LbrRegisters(const Context& check, bool claimed) {
     };
     registers.push_back({name("FROM_IP"), kLbrFrom0 + i, 0, there});
     registers.push_back({name("TO_IP"), kLbrTo0 + i, 0, there});
-    registers.push_back({name("INFO"), kLbrInfo0 + i, 0, there && has_info});
+    registers.push_back({name("INFO"), kLbrInfo0 + i, 0, there && OffersLbrInfo(check)});
   }
   return registers;
 }

@@ -8,14 +8,6 @@ namespace {
 constexpr const char* kSource = "arch/x86/kvm/vmx/pmu_intel.c:intel_pmu_refresh";
 constexpr const char* kRig = "ice-lake-server";
 
-enum Msr : std::uint32_t {
-  kPmc0 = 0xc1,
-  kEventSelect0 = 0x186,
-  kFixedCounter0 = 0x309,
-  kFixedControl = 0x38d,
-  kGlobalControl = 0x38f,
-};
-
 // The MSRs after these belong to other things.
 constexpr std::uint32_t kMostGeneral = 8;
 constexpr std::uint32_t kMostFixed = 4;

@@ -54,6 +54,24 @@ As Wrongly(const char* code, const char* verb, const Changes& changes) {
           .suspects = kKvmSuspects};
 }
 
+bool Become(const Cpu& guest, kvm::Vcpu& vcpu) {
+  if (!vcpu.SetCpuid(guest)) return false;
+  const Probed<std::uint64_t> capabilities = guest.Msr(kvm::kPerfCapabilities);
+  return !IsSet(guest, "perfmon.pdcm"_field) || !capabilities.known() ||
+         vcpu.Holds(kvm::kPerfCapabilities, *capabilities);
+}
+
+Finding Refusal(const Changes& changes) {
+  return {.what = Describe(changes),
+          .expected = "accepted",
+          .observed = "refused",
+          .layer = Layer::kHypervisor,
+          .detail = "KVM refuses its CPUID or its IA32_PERF_CAPABILITIES",
+          .code = "guest_refused",
+          .fields = FieldsOf(changes),
+          .suspects = kKvmSuspects};
+}
+
 }  // namespace
 
 Need Kvm() {
@@ -94,12 +112,29 @@ Cpu GuestWith(const Context& check, const Changes& changes) {
   return guest;
 }
 
+std::uint32_t LbrDepth(const Context& check) {
+  return perf::SysfsPmu(check.core_pmu()).Capability("branches");
+}
+
+bool OffersLbrInfo(const Context& check) {
+  const std::uint64_t format = Offered(check, "lbr.format"_field);
+  return format == 5 || format == 7;
+}
+
 bool IsMediated(const System& system) {
   return ModuleParameter(system, "kvm_intel.enable_mediated_pmu") == "Y";
 }
 
-kvm::GuestLoop StartLoop(kvm::GuestLoop::Ring ring) {
+Need HostsCountersInGuests() {
+  return {"bare metal, and no mediated PMU", [](Context& check) {
+            if (Identify(check.cpu()).hypervisor) Skip("the outer hypervisor has the counters");
+            if (IsMediated(check.system())) Skip("a guest with a mediated PMU has the counters");
+          }};
+}
+
+kvm::GuestLoop StartLoop(kvm::GuestLoop::Ring ring, const Cpu* cpu) {
   kvm::GuestLoop guest = OrBlock([&] { return kvm::GuestLoop(ring); });
+  if (cpu != nullptr && !Become(*cpu, guest.vcpu())) throw Fatal(Refusal({}));
   guest.Run(1);
   return guest;
 }
@@ -108,28 +143,15 @@ Guests::Guests(Context& check) : check_(check), vm_(OrBlock([] { return kvm::Vm(
 
 // Each guest has a new vCPU, as old kernels keep some of what the last CPUID allowed.
 std::optional<kvm::Vcpu> Guests::TryToStart(const Changes& changes) {
-  const Cpu guest = GuestWith(check_, changes);
   kvm::Vcpu vcpu = OrBlock([&] { return vm_.AddVcpu(); });
   check_.RecordSum("vcpus", 1);
-  if (!vcpu.SetCpuid(guest)) return std::nullopt;
-  const Probed<std::uint64_t> capabilities = guest.Msr(kvm::kPerfCapabilities);
-  if (IsSet(guest, "perfmon.pdcm"_field) && capabilities.known() &&
-      !vcpu.Holds(kvm::kPerfCapabilities, *capabilities)) {
-    return std::nullopt;
-  }
+  if (!Become(GuestWith(check_, changes), vcpu)) return std::nullopt;
   return vcpu;
 }
 
 kvm::Vcpu Guests::Start(const Changes& changes) {
   if (std::optional<kvm::Vcpu> vcpu = TryToStart(changes)) return *std::move(vcpu);
-  throw Fatal({.what = Describe(changes),
-               .expected = "accepted",
-               .observed = "refused",
-               .layer = Layer::kHypervisor,
-               .detail = "KVM refuses its CPUID or its IA32_PERF_CAPABILITIES",
-               .code = "guest_refused",
-               .fields = FieldsOf(changes),
-               .suspects = kKvmSuspects});
+  throw Fatal(Refusal(changes));
 }
 
 void Guests::Expect(const Changes& changes, const Settings& settings) {

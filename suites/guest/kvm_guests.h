@@ -12,6 +12,24 @@ inline constexpr const char* kKvmRemedy =
     "Until KVM is mended, hide the feature from guests. Reports go to kvm@vger.kernel.org.";
 inline const std::vector<Layer> kKvmSuspects = {Layer::kHypervisor, Layer::kKernel};
 
+enum Msr : std::uint32_t {
+  kPmc0 = 0xc1,
+  kEventSelect0 = 0x186,
+  kLbrSelect = 0x1c8,
+  kLbrTopOfStack = 0x1c9,
+  kDebugControl = 0x1d9,
+  kFixedCounter0 = 0x309,
+  kFixedControl = 0x38d,
+  kGlobalControl = 0x38f,
+  kPebsEnable = 0x3f1,
+  kPebsDataConfig = 0x3f2,
+  kFullWidthPmc0 = 0x4c1,
+  kDebugStoreArea = 0x600,
+  kLbrFrom0 = 0x680,
+  kLbrTo0 = 0x6c0,
+  kLbrInfo0 = 0xdc0,
+};
+
 // Skips unless KVM is loaded, and blocks if it cannot be asked.
 Need Kvm();
 // The same. Without --risky, it also skips where creating a vCPU would disturb the host.
@@ -21,10 +39,15 @@ Need Offering(const Field& field, const std::string& name);
 
 const Cpu& Offer(const Context& check);
 std::uint64_t Offered(const Context& check, const Field& field);  // 0 if it is left out
+std::uint32_t LbrDepth(const Context& check);
+bool OffersLbrInfo(const Context& check);
 bool IsMediated(const System& system);
 
-// It has run once, so that its page is mapped.
-kvm::GuestLoop StartLoop(kvm::GuestLoop::Ring ring);
+// Skips in a guest, and where KVM hands its guests the whole PMU.
+Need HostsCountersInGuests();
+
+// It has run once, so that its page is mapped. Without `cpu`, it has no PMU.
+kvm::GuestLoop StartLoop(kvm::GuestLoop::Ring ring, const Cpu* cpu = nullptr);
 
 // The fields in which a guest differs from KVM's offer, and their values.
 using Changes = std::vector<std::pair<const Field*, std::uint64_t>>;

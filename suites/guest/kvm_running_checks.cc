@@ -11,13 +11,6 @@ constexpr const char* kSource = "Linux arch/x86/events/intel/core.c:intel_guest_
 constexpr const char* kRig = "ice-lake-server";
 constexpr std::uint32_t kPasses = 25'000;
 
-Need HostsCountersInGuests() {
-  return {"bare metal, and no mediated PMU", [](Context& check) {
-            if (Identify(check.cpu()).hypervisor) Skip("the outer hypervisor has the counters");
-            if (IsMediated(check.system())) Skip("a guest with a mediated PMU has the counters");
-          }};
-}
-
 enum Side { kHost, kGuest, kBoth };
 
 perf::Attr On(Side side, perf::Attr attr) {

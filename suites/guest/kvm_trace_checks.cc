@@ -8,7 +8,7 @@ namespace {
 constexpr const char* kSource = "arch/x86/kvm/vmx/vmx.c:vmx_rtit_ctl_check";
 constexpr const char* kRig = "ice-lake-server";
 
-enum Msr : std::uint32_t {
+enum TraceMsr : std::uint32_t {
   kOutputBase = 0x560,
   kOutputMask = 0x561,
   kControl = 0x570,

@@ -106,6 +106,27 @@ PMUVET_CHECK(.id = "lbr.xsave.fits_depth",
   });
 }
 
+PMUVET_CHECK(.id = "lbr.xsave.used",
+             .rule = "Where XSAVES can save the branch records, the driver uses it.",
+             .source = "arch/x86/events/intel/lbr.c:intel_pmu_arch_lbr_init",
+             .remedy = "Each sample and context switch is slower, as it reads the records' MSRs.",
+             .scope = Scope::kMachine, .needs = {needs::KernelLog(), needs::ArchLbr()},
+             .after = {"lbr.xsave.fits_depth", "lbr.driver.bound"},
+             .caught = {UnitTest("LbrStatic.DriverDoesWithoutXsaves")}) {
+  if (check.cpu().Cpuid(0xd, 15).value_or({})[kEax] == 0 ||
+      !HasCpuFlag(check.system(), "xsaves").value_or(false)) {
+    Skip("XSAVES is off, or has no component for branch records");
+  }
+  constexpr const char* kWithout = "Architectural LBR";
+  const std::string with = fmt::format("XSAVE {}", kWithout);
+  if (!LastLogLine(check.system(), kWithout)) Skip("the kernel log has lost the driver's line");
+  check.Expect(LastLogLine(check.system(), with).has_value(), {.what = "the driver's boot message",
+                                                               .expected = with,
+                                                               .observed = kWithout,
+                                                               .layer = Layer::kKernel,
+                                                               .code = "no_xsaves"});
+}
+
 PMUVET_CHECK(.id = "lbr.driver.bound",
              .rule = "The kernel drives the branch records, at their full depth.",
              .source = "arch/x86/events/intel/core.c:lbr_is_visible",

@@ -1,5 +1,6 @@
 // What a record says beside its addresses.
-#include "suites/lbr/sampler.h"
+#include "suites/common/code_copy.h"
+#include "suites/lbr/chain_sampler.h"
 
 namespace pmuvet::lbr {
 namespace {
@@ -33,6 +34,46 @@ PMUVET_CHECK(.id = "lbr.type.unasked",
   if (lbr.architectural()) return ExpectTypes(stacks, near, lbr);
   EXPECT_THAT(stacks, NoRecord([](const Branch& record) { return record.type != PERF_BR_UNKNOWN; }))
       << As{"unasked_type", "records with a type under any,u", "", Layer::kKernel};
+}
+
+PMUVET_CHECK(
+        .id = "lbr.type.code_gone",
+        .rule =
+            "Where records hold their type, a branch passes its filter even if its code can no "
+            "longer be read.",
+        .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_filter",
+        .remedy = "Stacks will lack the branches of code that a JIT compiler has dropped.",
+        .kind = Kind::kLive, .needs = {needs::ArchLbr()},
+        .after = {"lbr.filter.near", "lbr.isolation.events"},
+        .caught = {RigFault("lbr-types-all-other")}) {
+  const Capabilities lbr = CapabilitiesOf(check);
+  if (!lbr.records_types || !lbr.filters_kinds) Skip("this LBR has no types, or no filter on them");
+  const Workload& near = branches::All().near;
+  CodeCopy copy({near.code.begin, near.code.end + 1});
+  const auto loop = [&](std::uint64_t passes) {
+    copy.Map();
+    copy.Run(4);
+    copy.Map(PROT_NONE);
+    Spin(passes);
+  };
+  const Edge& jump = *std::ranges::find(near.edges, branches::Kind::kIndirectJump, &Edge::kind);
+  const auto is_jump = [&](const Branch& record) {
+    return record.from == copy.Moved(jump.from) && record.type == PERF_BR_IND;
+  };
+  Sampling how = ChainSampling(check);
+  how.samples = 8;
+  const Stacks stacks = check.Retry([&] {
+    const std::uint64_t switches = perf::ContextSwitches();
+    Stacks taken = SampleStacks(check, loop, kIndJump | kSaveType | kUser, how);
+    std::erase_if(taken.samples,
+                  [](const perf::Sample& sample) { return !Chain().spin.Contains(sample.ip); });
+    // The spin takes no indirect jump, so the copy's stay until a context switch.
+    if (taken.Records(is_jump).empty() && perf::ContextSwitches() != switches) throw SwitchedOut();
+    return taken;
+  });
+  EXPECT_THAT(stacks, SomeRecord(is_jump, "some"))
+      << As{"dropped", "indirect jumps of code that is gone",
+            "the kernel drops a branch that it has to decode, and cannot read", Layer::kKernel};
 }
 
 double MispredictedShare(const std::vector<Branch>& records) {

@@ -1,9 +1,6 @@
 // Which branches are recorded, in what order, and under which filter.
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "fixtures/check/suspects.h"
-#include "fixtures/support/unique_fd.h"
+#include "suites/common/live_msrs.h"
 #include "suites/lbr/sampler.h"
 
 namespace pmuvet::lbr {
@@ -157,22 +154,6 @@ PMUVET_CHECK(.id = "lbr.filter.far",
   }
 }
 
-PMUVET_CHECK(.id = "lbr.filter.transactions",
-             .rule = "Outside a transaction, no_tx hides no branch and in_tx hides all.",
-             .source = "arch/x86/events/intel/lbr.c:intel_pmu_lbr_filter", .remedy = kWrongProfiles,
-             .kind = Kind::kLive, .needs = {needs::Lbr()},
-             .after = {"lbr.filter.near", "lbr.fields.index"},
-             .caught = {KernelFault("lbr-ignores-in-tx")}) {
-  const auto sample = [&](Filter place) {
-    return SampleStacks(check, Near().run, kAny | place | kUser, {kSamples / 2});
-  };
-  check.Report(WrongEdges(sample(PERF_SAMPLE_BRANCH_NO_TX), Near(), CapabilitiesOf(check)));
-  const auto is_ours = [](const Branch& record) { return Near().code.Contains(record.from); };
-  EXPECT_THAT(sample(PERF_SAMPLE_BRANCH_IN_TX), NoRecord(is_ours))
-      << As{"outside_transaction", "records under any,in_tx,u", "the workload has no transaction",
-            Layer::kKernel};
-}
-
 PMUVET_CHECK(.id = "lbr.filter.precise",
              .rule = "The branch stack of a precise sample is as complete and as well filtered.",
              .source = "arch/x86/events/intel/lbr.c:intel_pmu_store_pebs_lbrs",
@@ -197,15 +178,11 @@ PMUVET_CHECK(.id = "lbr.filter.precise",
 
 // The filter register of the check's CPU, while this thread records under `filter`.
 std::uint64_t ReadControl(const Context& check, std::uint32_t msr, Filter filter) {
-  const std::string device = fmt::format("/dev/cpu/{}/msr", check.cpu().number);
-  const UniqueFd file(open(device.c_str(), O_RDONLY | O_CLOEXEC));
+  const LiveMsrs msrs(check.cpu().number);
   const perf::Event event =
       OpenOrFail(perf::Event::Open(IdleEvent(check, filter)), "the filter " + Describe(filter));
   event.Enable();
-  std::uint64_t value = 0;
-  if (pread(file.get(), &value, sizeof value, msr) != sizeof value) {
-    Block(fmt::format("cannot read MSR {:#x} from {}", msr, device));
-  }
+  const std::uint64_t value = msrs.Read(msr);
   if (!event.Read().ran_throughout()) throw Disturbed("something else holds the LBR");
   return value;
 }

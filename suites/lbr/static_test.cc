@@ -47,6 +47,17 @@ TEST(LbrStatic, XsaveAreaIsForAnotherDepth) {
                          [](TestMachine& faulty) { faulty.Set("lbr.depths"_field, 0x3); });
 }
 
+TEST(LbrStatic, DriverDoesWithoutXsaves) {
+  // As Linux 7.3.8 begins its line on the Sapphire Rapids rig.
+  TestMachine machine = Server();
+  machine.log().emplace_back("Performance Events: XSAVE Architectural LBR, PEBS fmt4+-baseline,");
+  machine.system().cpuinfo["flags"] += " xsaves";
+  machine.ExpectCatches("lbr.xsave.used", "the driver's boot message", kKernel,
+                        [](TestMachine& faulty) {
+                          faulty.log().back() = "Performance Events: Architectural LBR, PEBS fmt4+";
+                        });
+}
+
 TEST(LbrStatic, DriverDropsOrHalvesTheStack) {
   for (const TestMachine& machine : {Legacy(), Server()}) {
     machine.ExpectCatches("lbr.driver.bound", "caps/branches", kKernel,

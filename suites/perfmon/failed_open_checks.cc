@@ -81,10 +81,11 @@ class FailingAllocations {
   UniqueFd reader_{open(kCountdown, O_RDONLY | O_CLOEXEC)};
 };
 
-// Without its BTS buffer, the driver refuses a period of one branch.
-bool IsBtsWithoutBuffer(const Context& check, const Use& use) {
-  return use.name.starts_with("intel_bts") &&
-         perf::OpenError(AttrOf(check, kBranches).Sample(1)) == EOPNOTSUPP;
+bool IsBtsTrace(const Use& use) { return use.unit == Use::kBts && use.buffers.aux_bytes != 0; }
+
+// Without its BTS buffer, the driver answers EOPNOTSUPP. Haswell refuses so short a period first.
+int BtsSamplesError(const Context& check) {
+  return perf::OpenError(AttrOf(check, kBranches).Sample(1));
 }
 
 // Only then does the debug store outlast that buffer.
@@ -100,7 +101,7 @@ void FailEachAllocation(Context& check, const FailingAllocations& allocations, c
   for (unsigned nth = 1; nth <= most && allocations.Fail(nth, [&] { opened = use.Open(); });
        ++nth) {
     check.RecordSum("failed_allocations", 1);
-    if (*opened && IsBtsWithoutBuffer(check, use)) {
+    if (*opened && IsBtsTrace(use) && BtsSamplesError(check) == EOPNOTSUPP) {
       // To enable it with no debug store would crash the kernel.
       EXPECT_THAT(PebsUsesDebugStore(check), IsTrue("a refusal", "an event, and no debug store"))
           << Spoiled("no_debug_store", use, fmt::format("without allocation {}", nth));
@@ -121,10 +122,8 @@ PMUVET_CHECK(.id = "perfmon.open.failures_leave_nothing",
              .kind = Kind::kLive, .after = AfterSampling({"perfmon.open.groups"}), .risky = true,
              .deadline = std::chrono::minutes(20),
              .caught = {KernelFault("refusal-stops-interrupts")}) {
-  std::vector<Use> uses = UsesOfEachPart(check);
-  std::erase_if(uses, std::not_fn(&Use::Works));
+  std::vector<Use> uses = WorkingUses(check);
   if (uses.empty()) Block("no event saw a plain loop");
-  check.Record("uses", Join(Transformed(uses, &Use::name), " "));
 
   // The driver refuses the first. It has accepted the others when the kernel looks at their clock.
   Attrs too_many = {AttrOf(check, kInstructions), AttrOf(check, kCycles),
@@ -139,7 +138,14 @@ PMUVET_CHECK(.id = "perfmon.open.failures_leave_nothing",
   }
   ExpectErrnos(check, refused);
   ExpectAllToWork(uses, "after events were refused");
-  if (check.failed() || !FailingAllocations::Available()) return;
+  if (check.failed()) return;
+  if (!FailingAllocations::Available()) {
+    return check.LeaveUnchecked("failed allocations, as this kernel lets us inject none");
+  }
+  if (!PebsUsesDebugStore(check) && BtsSamplesError(check) != 0 &&
+      std::erase_if(uses, IsBtsTrace) != 0) {
+    check.LeaveUnchecked("failed allocations of intel_bts, which could crash this kernel unseen");
+  }
 
   const FailingAllocations allocations;
   // The PMU's first event allocates buffers for every CPU, which is slow on a large machine.

@@ -2,8 +2,7 @@
 
 // Files and registers as they are now, and not as the snapshot has them.
 
-#include <fcntl.h>
-
+#include "suites/common/live_msrs.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {
@@ -12,31 +11,6 @@ inline std::string PmuFile(const Context& check, const std::string& name) {
   return fmt::format("/sys/bus/event_source/devices/{}/{}",
                      CorePmuName(check.system(), check.cpu().number), name);
 }
-
-// For a check that has needs::Msrs().
-class LiveMsrs {
- public:
-  explicit LiveMsrs(int cpu)
-      : path_(fmt::format("/dev/cpu/{}/msr", cpu)),
-        device_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (!device_) Block(fmt::format("cannot open {}: {}", path_, ErrnoName(errno)));
-  }
-
-  // Nothing if the CPU lacks it.
-  std::optional<std::uint64_t> TryRead(std::uint32_t address) const {
-    std::uint64_t value = 0;
-    if (pread(device_.get(), &value, sizeof value, address) != sizeof value) return std::nullopt;
-    return value;
-  }
-  std::uint64_t Read(std::uint32_t address) const {
-    if (const std::optional<std::uint64_t> value = TryRead(address)) return *value;
-    Block(fmt::format("cannot read MSR {:#x} from {}: {}", address, path_, ErrnoName(errno)));
-  }
-
- private:
-  std::string path_;
-  UniqueFd device_;
-};
 
 inline std::uint64_t MsrNow(const Cpu& cpu, std::uint32_t address) {
   return LiveMsrs(cpu.number).Read(address);

@@ -20,11 +20,14 @@ struct CounterState {
 
 std::vector<CounterState> CountersOf(const Cpu& cpu, const LiveMsrs& msrs) {
   constexpr std::uint64_t kAllowInRecord = 1ULL << 35;
-  const auto read = [&](std::uint32_t msr) { return msrs.TryRead(msr).value_or(0); };
+  const auto read = [&](std::uint32_t msr) { return msrs.Read(msr); };
+  // A core has at most one of the two kinds of PEBS register.
+  const auto if_there = [&](std::uint32_t msr) { return msrs.TryRead(msr).value_or(0); };
   const bool has_blocks = ValueOf(cpu, "perfmon.version"_field) >= 6;
-  const std::uint64_t fixed_control = read(0x38d), pebs_enable = read(0x3f1);
+  const std::uint64_t fixed_control = read(0x38d), pebs_enable = if_there(0x3f1);
   const auto in_pebs = [&](unsigned bit, std::uint32_t block) {
-    return (pebs_enable >> bit & 1) != 0 || (has_blocks && (read(block + 3) & kAllowInRecord) != 0);
+    return (pebs_enable >> bit & 1) != 0 ||
+           (has_blocks && (if_there(block + 3) & kAllowInRecord) != 0);
   };
   std::vector<CounterState> counters;
   for (int n = 0; n < 16; ++n) {
@@ -61,20 +64,21 @@ Names OwnCountersLeftOn(Context& check, const LiveMsrs& msrs) {
   return left;
 }
 
+bool IsBranchStackOn(const Cpu& cpu, const LiveMsrs& msrs) {
+  return (msrs.Read(IsSet(cpu, "lbr.architectural"_field) ? 0x14ce : 0x1d9) & 1) != 0;
+}
+
 // What is on, and can belong to no event. A trace that has worked had its unit to itself.
 Names Orphans(const Cpu& cpu, const LiveMsrs& msrs, const Use& gone) {
-  const auto has = [&](std::uint32_t msr, unsigned bit) {
-    return (msrs.TryRead(msr).value_or(0) >> bit & 1) != 0;
-  };
   Names orphans;
   bool any_counts = false;
   for (const CounterState& counter : CountersOf(cpu, msrs)) {
     any_counts |= counter.levels != 0;
     if (counter.in_pebs && counter.levels == 0) orphans.push_back("PEBS on " + counter.name);
   }
-  if (!any_counts && (has(0x1d9, 0) || has(0x14ce, 0))) orphans.emplace_back("the branch stack");
-  if (gone.name.find("bts") != std::string::npos && has(0x1d9, 7)) orphans.emplace_back("BTS");
-  if (gone.name.starts_with("intel_pt") && has(0x570, 0)) orphans.emplace_back("the trace");
+  if (!any_counts && IsBranchStackOn(cpu, msrs)) orphans.emplace_back("the branch stack");
+  if (gone.unit == Use::kBts && (msrs.Read(0x1d9) & 0x80) != 0) orphans.emplace_back("BTS");
+  if (gone.unit == Use::kPt && (msrs.Read(0x570) & 1) != 0) orphans.emplace_back("the trace");
   return orphans;
 }
 
@@ -104,14 +108,14 @@ PMUVET_CHECK(.id = "perfmon.release.switches_off",
   const LiveMsrs msrs(check.cpu().number);
   ASSERT_THAT(OwnCountersLeftOn(check, msrs), IsEmpty())
       << As{"counter_on", "counters that run on after their events", "", Layer::kKernel};
-  Names tried;
-  for (const Use& use : UsesOfEachPart(check)) {
-    if (!use.Works()) continue;
-    tried.push_back(use.name);
-    ASSERT_THAT(LastingOrphans(check.cpu(), msrs, use), IsEmpty())
+  WorkingUses(check, [&](const Use& use) {
+    if (check.failed()) return;
+    EXPECT_THAT(LastingOrphans(check.cpu(), msrs, use), IsEmpty())
         << As{"left_on", "what stays on after " + use.name, "", Layer::kKernel};
+  });
+  if (!check.failed() && IsBranchStackOn(check.cpu(), msrs)) {
+    check.LeaveUnchecked("the branch stack, which is on and may be another program's");
   }
-  check.Record("uses", Join(tried, " "));
 }
 
 }  // namespace

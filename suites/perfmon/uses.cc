@@ -42,14 +42,13 @@ void AddTraces(const Context& check, std::vector<Use>& uses) {
       uses.push_back({pmu + (mode == Mode::kStream ? "_stream" : "_snapshot"),
                       {trace},
                       Traced,
-                      {.ring_bytes = 4 << 10, .aux_bytes = 64 << 10, .aux_mode = mode}});
+                      {.ring_bytes = 4 << 10, .aux_bytes = 64 << 10, .aux_mode = mode},
+                      pmu == "intel_pt" ? Use::kPt : Use::kBts});
     }
   }
 }
 
-}  // namespace
-
-std::vector<Sampling> WaysToSample(const Context& check) {
+std::vector<Sampling> AllWaysToSample(const Context& check) {
   const perf::Attr instructions = AttrOf(check, kInstructions).Sample(kPaced);
   const std::uint64_t length = PlainLoop().instructions;
   std::vector<Sampling> ways = {
@@ -63,30 +62,13 @@ std::vector<Sampling> WaysToSample(const Context& check) {
     // Its IP is that of the record's registers, so adaptive PEBS gives it a longer record.
     ways.push_back({"precise_registers", precise.Precise(1), 1, IsInLoop});
   }
-  std::erase_if(ways, [](Sampling way) { return perf::OpenError(way.attr.Sample(1 << 30)) != 0; });
   return ways;
-}
-
-bool Use::SeesLoop(perf::Recorder& recorder) const {
-  const perf::Recording recording = recorder.Record([] { PlainLoop().run(kPasses); });
-  if (shows_loop(recording)) return true;
-  RequireUndisturbed(recording, {.truncated_trace = true});
-  return false;
-}
-
-bool Use::Works() const {
-  perf::ErrnoOr<perf::Recorder> recorder = Open();
-  try {
-    return recorder && SeesLoop(recorder.value());
-  } catch (const Disturbed&) {
-    return false;
-  }
 }
 
 std::vector<Use> UsesOfEachPart(const Context& check) {
   const perf::Attr instructions = AttrOf(check, kInstructions).Pinned();
   std::vector<Use> uses = {{"counts", {instructions, AttrOf(check, kBranches)}, Counted}};
-  for (const Sampling& way : WaysToSample(check)) {
+  for (const Sampling& way : AllWaysToSample(check)) {
     uses.push_back(UseOf(way));
     if (way.attr.raw.precise_ip == 2)
       uses.push_back(WithCounts(uses.back(), AttrOf(check, kCycles)));
@@ -98,6 +80,7 @@ std::vector<Use> UsesOfEachPart(const Context& check) {
   uses.push_back(UseOf({"bts_samples", AttrOf(check, kBranches), 1, IsInLoop}));
   uses.back().attrs.front().Sample(1);
   uses.back().buffers.ring_bytes = 128 << 10;  // the driver drops a batch that does not fit whole
+  uses.back().unit = Use::kBts;
   AddTraces(check, uses);
   const perf::SysfsPmu pmu(check.core_pmu());
   const auto slots = pmu.EventConfig("slots"), metric = pmu.EventConfig("topdown-retiring");
@@ -105,6 +88,48 @@ std::vector<Use> UsesOfEachPart(const Context& check) {
     uses.push_back(
         {"topdown", {RawEvent(check, *slots).Pinned(), RawEvent(check, *metric)}, Counted});
   }
+  return uses;
+}
+
+// Nothing if it works, and an empty text if the hardware or the kernel lacks it.
+std::optional<std::string> WhyUnusable(const Use& use) {
+  perf::ErrnoOr<perf::Recorder> recorder = use.Open();
+  if (!recorder) {
+    const bool lacking = Errnos{EINVAL, ENOENT, EOPNOTSUPP}.Contains(recorder.error());
+    return lacking ? "" : "it is refused with " + ErrnoName(recorder.error());
+  }
+  try {
+    if (use.SeesLoop(recorder.value())) return std::nullopt;
+    return "it does not see a plain loop";
+  } catch (const Disturbed& disturbed) {
+    return disturbed.what();
+  }
+}
+
+}  // namespace
+
+std::vector<Sampling> WaysToSample(const Context& check) {
+  std::vector<Sampling> ways = AllWaysToSample(check);
+  std::erase_if(ways, [](Sampling way) { return perf::OpenError(way.attr.Sample(1 << 30)) != 0; });
+  return ways;
+}
+
+bool Use::SeesLoop(perf::Recorder& recorder) const {
+  const perf::Recording recording = recorder.Record([] { PlainLoop().run(kPasses); });
+  if (shows_loop(recording)) return true;
+  RequireUndisturbed(recording, {.truncated_trace = true});
+  return false;
+}
+
+std::vector<Use> WorkingUses(Context& check, const std::function<void(const Use&)>& once_closed) {
+  std::vector<Use> uses = UsesOfEachPart(check);
+  std::erase_if(uses, [&](const Use& use) {
+    const std::optional<std::string> why = WhyUnusable(use);
+    if (why && !why->empty()) check.LeaveUnchecked(fmt::format("{}, as {}", use.name, *why));
+    if (!why && once_closed) once_closed(use);
+    return why.has_value();
+  });
+  check.Record("uses", Join(Transformed(uses, &Use::name), " "));
   return uses;
 }
 

@@ -19,19 +19,21 @@ std::vector<Sampling> WaysToSample(const Context& check);
 
 // A group with its buffers: the ways to sample, and counts, call stacks, traces and topdown.
 struct Use {
+  enum Unit { kCounters, kBts, kPt };
+
   perf::ErrnoOr<perf::Recorder> Open() const { return perf::Recorder::Open(attrs, buffers); }
   // Runs a short plain loop. Throws Disturbed if other programs' events kept it off the PMU.
   bool SeesLoop(perf::Recorder& recorder) const;
-  // False if it is refused or disturbed, too.
-  bool Works() const;
 
   std::string name;
   Attrs attrs;
   std::function<bool(const perf::Recording&)> shows_loop;
   perf::RecorderOptions buffers{.ring_bytes = 8 << 10};
+  Unit unit = kCounters;
 };
 
-// Some may not work on this machine, or for this user.
-std::vector<Use> UsesOfEachPart(const Context& check);
+// Those that work, each tried once. The summary names any other that this machine should have.
+std::vector<Use> WorkingUses(Context& check,
+                             const std::function<void(const Use&)>& once_closed = nullptr);
 
 }  // namespace pmuvet::perfmon

@@ -1,14 +1,13 @@
 // Address ranges that confine a trace, or end it.
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "fixtures/perf/address_filter.h"
-#include "fixtures/perf/own_file.h"
 #include "fixtures/support/process.h"
 #include "suites/common/additions.h"
+#include "suites/common/code_copy.h"
 #include "suites/pt/trace_assertions.h"
 #include "suites/pt/tracer.h"
 
@@ -154,24 +153,17 @@ PMUVET_CHECK(.id = "pt.filter.after_mmap",
              .after = {"pt.filter.replaced"}, .caught = {KernelFault("filters-miss-mappings")}) {
   constexpr std::size_t kPasses = 3;
   const CodeRange flood = Code().flood_code;
-  const std::uint64_t offset = perf::OffsetInOwnFile(flood.begin);
-  const UniqueFd program(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
-  if (!program) Block("pmuvet cannot read its own file: " + ErrnoName(errno));
-  perf::Mapping copy;
+  CodeCopy copy(flood);
   const Tracing tracing{.filter = FilterText(0, "filter", flood), .amend = RecordMappings};
   const TracedRun run = Capture(check, tracing, [&] {
-    void* pages = mmap(nullptr, 2 * kPage, PROT_READ | PROT_EXEC, MAP_PRIVATE, program.get(),
-                       static_cast<off_t>(offset - offset % kPage));
-    if (pages == MAP_FAILED) Refused("a second mapping of the program", {errno, "mmap"});
-    copy = {static_cast<std::uint8_t*>(pages), perf::Unmap{2 * kPage}};
-    reinterpret_cast<decltype(Code().flood)>(copy.get() + offset % kPage)(kPasses);
+    copy.Map();
+    copy.Run(kPasses);
   });
-  const std::uint64_t moved_by = AddressOf(copy.get()) + offset % kPage - flood.begin;
   const Addresses targets =
-      Transformed(Code().flood_targets, [&](std::uint64_t target) { return target + moved_by; });
+      Transformed(Code().flood_targets, [&](std::uint64_t target) { return copy.Moved(target); });
   EXPECT_THAT(FollowFlood(run.packets, targets).jumps, Is(kPasses * targets.size()))
       << As{"jump_count", "indirect jumps traced in the new mapping"};
-  ExpectConfinedTo({flood.begin + moved_by, flood.end + moved_by}, run.packets, ErrataOf(check),
+  ExpectConfinedTo({copy.Moved(flood.begin), copy.Moved(flood.end)}, run.packets, ErrataOf(check),
                    "");
 }
 

@@ -1,0 +1,219 @@
+// A running KVM guest's own counters, branch records and PEBS. Its monitor programs them for it.
+
+#include "fixtures/workloads/branches.h"
+#include "fixtures/workloads/loops.h"
+#include "suites/common/live_msrs.h"
+#include "suites/common/partner.h"
+#include "suites/guest/kvm_guests.h"
+
+namespace pmuvet::guest {
+namespace {
+
+using kvm::GuestLoop;
+
+constexpr const char* kRig = "ice-lake-server";
+constexpr std::uint64_t kEnable = Bit(22), kCountsUser = Bit(16), kCountsKernel = Bit(17);
+constexpr std::uint64_t kBranchesRetired = 0xc4;
+
+void Write(GuestLoop& guest, std::uint32_t msr, std::uint64_t value) {
+  if (guest.vcpu().Write(msr, value)) return;
+  throw Fatal({.what = fmt::format("a guest's write of {:#x} to MSR {:#x}", value, msr),
+               .expected = "accepted",
+               .observed = "refused",
+               .layer = Layer::kHypervisor,
+               .code = "withheld",
+               .suspects = kKvmSuspects});
+}
+
+std::uint64_t Read(GuestLoop& guest, std::uint32_t msr) {
+  return guest.vcpu().Read(msr).value_or(0);
+}
+
+As OfGuest(const char* code, const std::string& what, const std::string& detail = "") {
+  return {.code = code,
+          .what = what,
+          .detail = detail,
+          .layer = Layer::kHypervisor,
+          .suspects = {Layer::kHypervisor, Layer::kKernel, Layer::kSilicon}};
+}
+
+PMUVET_CHECK(.id = "guest.kvm.own_counts",
+             .rule =
+                 "A guest's general and fixed counters count its own loop at the levels that it "
+                 "asks for, and nothing of its host.",
+             .source = "arch/x86/kvm/pmu.c:pmc_reprogram_counter", .remedy = kKvmRemedy,
+             .kind = Kind::kLive,
+             .needs = {HostsCountersInGuests(), Offering("perfmon.fixed_counters"_field, "a PMU"),
+                       Vcpus()},
+             .after = {"guest.kvm.counters", "guest.kvm.host_counts"},
+             .caught = {RigFault("vm-entry-keeps-global-ctrl", kRig)}) {
+  constexpr std::uint32_t kPasses = 25'000;
+  // KVM's events are pinned as these are, and count nothing where they find no room.
+  const perf::Attr branches = HardwareEvent(check, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+  Count(check, {HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS), branches, branches}, [] {});
+
+  GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
+  Write(guest, kEventSelect0, kEnable | kCountsUser | kBranchesRetired);
+  Write(guest, kEventSelect0 + 1, kEnable | kCountsKernel | kBranchesRetired);
+  Write(guest, kFixedControl, Bit(1));
+  Write(guest, kGlobalControl, Bit(0) | Bit(1) | Bit(32));
+  guest.Run(kPasses);
+  PlainLoop().run(kPasses);
+  LeaveCpu();
+  guest.Run(kPasses);
+  const auto expect = [&](const char* what, std::uint32_t msr, std::uint64_t per_pass, int loops) {
+    const Number counted = Number(Read(guest, msr)) / (kPasses * per_pass);
+    check.Record(what, static_cast<double>(counted));
+    EXPECT_THAT(counted, IsWithin(check.tolerance("perfmon.loop_count_error"), loops).In("loops"))
+        << OfGuest("count", fmt::format("a guest's own count of {}", what));
+  };
+  expect("branches", kPmc0, 1, 2);
+  expect("kernel branches", kPmc0 + 1, 1, 0);
+  expect("instructions", kFixedCounter0, GuestLoop::kInstructions, 2);
+}
+
+// Those that are not 0, by MSR.
+using LbrRegisters = std::map<std::uint32_t, std::uint64_t>;
+
+LbrRegisters ReadLbr(const Context& check, GuestLoop& guest) {
+  LbrRegisters registers{{kLbrSelect, Read(guest, kLbrSelect)}};
+  for (std::uint32_t slot = 0; slot < LbrDepth(check); ++slot) {
+    for (const std::uint32_t first : {kLbrFrom0, kLbrTo0, kLbrInfo0}) {
+      if (first == kLbrInfo0 && !OffersLbrInfo(check)) continue;
+      registers[first + slot] = Read(guest, first + slot);
+    }
+  }
+  std::erase_if(registers, [](const auto& one) { return one.second == 0; });
+  return registers;
+}
+
+// The values may be addresses of the host, so only their MSRs are told.
+std::vector<std::string> Differences(LbrRegisters before, LbrRegisters after) {
+  std::vector<std::string> msrs;
+  for (const auto& one : after) before.try_emplace(one.first);
+  for (const auto& [msr, value] : before) {
+    if (after[msr] != value) msrs.push_back(Hex(msr));
+  }
+  return msrs;
+}
+
+std::size_t RecordsOfLoop(LbrRegisters registers, std::uint32_t depth) {
+  std::size_t records = 0;
+  for (std::uint32_t slot = 0; slot < depth; ++slot) {
+    records += (registers[kLbrFrom0 + slot] & LowBits(48)) == GuestLoop::kBranch &&
+               (registers[kLbrTo0 + slot] & LowBits(48)) == GuestLoop::kBegin;
+  }
+  return records;
+}
+
+PMUVET_CHECK(.id = "guest.kvm.own_branches",
+             .rule =
+                 "A guest finds its LBR empty, records its own branches, and keeps them and its "
+                 "filter while a thread of the host uses the LBR.",
+             .source = "arch/x86/kvm/vmx/pmu_intel.c:intel_pmu_create_guest_lbr_event",
+             .remedy = kKvmRemedy, .kind = Kind::kLive,
+             .needs = {HostsCountersInGuests(), Offering("lbr.format"_field, "an LBR format"),
+                       Vcpus()},
+             .after = {"guest.kvm.lbr_registers", "lbr.call_stack.switches",
+                       "lbr.isolation.events"},
+             .caught = {RigFault("lbr-ignores-restore", kRig)}) {
+  constexpr std::uint64_t kOnlyConditionalsOfUser = 0x1f9;
+  const std::uint32_t depth = LbrDepth(check);
+  if (depth < 16) Skip("a stack this short is at other addresses, and has no call-stack mode");
+  Partner host([] { branches::All().near.run(8); });
+  perf::Attr stacks = HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS).Sample(1 << 30);
+  stacks.Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
+  const perf::Group hosts_event = OpenGroup({stacks}, {"branch stacks", {.pid = host.tid()}});
+  // Whatever keeps this event from the LBR keeps the guest from it too.
+  const auto give_host_a_turn = [&] {
+    RequireUndisturbed(perf::Count(hosts_event, [&] { host.TakeTurn(); }));
+  };
+
+  GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
+  give_host_a_turn();
+  Write(guest, kDebugControl, Bit(0));
+  ASSERT_THAT(Differences({}, ReadLbr(check, guest)), IsEmpty())
+      << OfGuest("not_wiped", "MSRs of a new guest's LBR that are not 0", "they are the host's");
+  Write(guest, kLbrSelect, kOnlyConditionalsOfUser);
+  // The driver saves a stack up to its first empty record, and has to clear the rest.
+  for (const std::uint32_t taken : {3U, depth}) {
+    guest.Run(taken + 1);
+    const LbrRegisters before = ReadLbr(check, guest);
+    give_host_a_turn();
+    ASSERT_THAT(RecordsOfLoop(before, depth), Is(taken))
+        << OfGuest("records", "records of a guest's loop");
+    ASSERT_THAT(Differences(before, ReadLbr(check, guest)), IsEmpty())
+        << OfGuest("not_restored", "MSRs of a guest's LBR that a context switch has changed",
+                   fmt::format("it held {} records", taken));
+  }
+}
+
+// KVM gives a guest PEBS only on the very counter that it asks for, and while the host has none.
+void RequireGeneralCountersIdle(Context& check) {
+  const LiveMsrs msrs(check.cpu().number);
+  bool idle = msrs.Read(kPebsEnable) == 0;
+  for (std::uint32_t counter = 0; counter < ValueOf(check.cpu(), "perfmon.general_counters"_field);
+       ++counter) {
+    idle &= (msrs.Read(kEventSelect0 + counter) & kEnable) == 0;
+  }
+  if (idle) return;
+  constexpr const char* kWhy =
+      "other programs' events are on this CPU, and may keep PEBS from a guest";
+  check.LeaveUnchecked(kWhy);
+  Skip(kWhy);
+}
+
+// The eventing IP of each basic record that a guest's loop writes for counter 0.
+std::vector<std::uint64_t> RunWithPebs(const Context& check, std::uint64_t period,
+                                       std::uint32_t passes) {
+  constexpr std::uint64_t kArea = GuestLoop::kData, kBuffer = kArea + 0x300, kRecordBytes = 32;
+  enum : std::uint64_t {
+    kBase = 0x20,
+    kIndex = 0x28,
+    kEnd = 0x30,
+    kThreshold = 0x38,
+    kReload = 0x40
+  };
+  const std::uint64_t start = -period & LowBits(Offered(check, "perfmon.general_width"_field));
+  GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
+  guest.Word(kArea + kBase) = guest.Word(kArea + kIndex) = kBuffer;
+  // The guest has no handler, so the threshold is never reached.
+  guest.Word(kArea + kEnd) = guest.Word(kArea + kThreshold) = GuestLoop::kDataEnd;
+  guest.Word(kArea + kReload) = start;
+  Write(guest, kDebugStoreArea, kArea);
+  Write(guest, kPebsEnable, Bit(0));
+  Write(guest, kPmc0, start);
+  Write(guest, kEventSelect0, kEnable | kCountsUser | kBranchesRetired);
+  Write(guest, kGlobalControl, Bit(0));
+  guest.Run(passes);
+  std::vector<std::uint64_t> ips;
+  const std::uint64_t end = std::min(guest.Word(kArea + kIndex), GuestLoop::kDataEnd);
+  for (std::uint64_t record = kBuffer; record + kRecordBytes <= end; record += kRecordBytes) {
+    if (guest.Word(record + 16) == Bit(0)) ips.push_back(guest.Word(record + 8));
+  }
+  return ips;
+}
+
+PMUVET_CHECK(.id = "guest.kvm.own_pebs",
+             .rule =
+                 "A guest's precise event writes a record a period into the guest's own buffer.",
+             .source = "Linux arch/x86/events/intel/core.c:intel_guest_get_msrs",
+             .remedy = kKvmRemedy, .kind = Kind::kLive,
+             .needs = {HostsCountersInGuests(), Offering("pebs.format"_field, "a PEBS format"),
+                       Vcpus(), needs::Msrs()},
+             .after = {"guest.kvm.pebs_registers", "guest.kvm.own_counts", "pebs.sample.count"},
+             .caught = {RigFault("pebs-silent-in-guests", kRig)}) {
+  constexpr std::uint32_t kPeriod = 1009, kRecords = 16;
+  RequireGeneralCountersIdle(check);
+  const std::vector<std::uint64_t> ips =
+      RunWithPebs(check, kPeriod, kRecords * kPeriod + kPeriod / 2);
+  RequireGeneralCountersIdle(check);
+  check.Record("records", ips.size());
+  EXPECT_THAT(ips, SizeIs(IsWithin(check.tolerance("perfmon.sample_count_error"), kRecords)))
+      << OfGuest("record_count", "PEBS records in a guest's buffer");
+  EXPECT_THAT(ips, Each(Is(GuestLoop::kBranch).InHex()))
+      << OfGuest("eventing_ip", "eventing IP of a guest's record");
+}
+
+}  // namespace
+}  // namespace pmuvet::guest
