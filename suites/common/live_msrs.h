@@ -1,36 +1,43 @@
 #pragma once
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "fixtures/support/unique_fd.h"
 #include "suites/common/suite.h"
 
 namespace pmuvet {
 
-// Registers as they are now, and not as the snapshot has them. For a check that has needs::Msrs().
+struct CounterState {
+  static constexpr unsigned kKernel = 1, kUser = 2;
+
+  std::string name;
+  bool fixed = false;
+  unsigned levels = 0;  // none while it is off
+  std::uint64_t value = 0;
+  bool precise = false;  // it writes records while it is on
+  // Bits that the driver must clear. Architectural PEBS leaves the rest, for an idle counter
+  // ignores it.
+  bool left_to_pebs = false;
+};
+
+// Registers as they are now, and not as the snapshot has them.
 class LiveMsrs {
  public:
-  explicit LiveMsrs(int cpu)
-      : path_(fmt::format("/dev/cpu/{}/msr", cpu)),
-        device_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (!device_) Block(fmt::format("cannot open {}: {}", path_, ErrnoName(errno)));
-  }
+  static bool Readable(int cpu);
+  // Blocks if they are not, which needs::Msrs() rules out.
+  explicit LiveMsrs(int cpu);
 
   // Nothing if the CPU lacks it.
-  std::optional<std::uint64_t> TryRead(std::uint32_t address) const {
-    std::uint64_t value = 0;
-    if (pread(device_.get(), &value, sizeof value, address) != sizeof value) return std::nullopt;
-    return value;
-  }
-  std::uint64_t Read(std::uint32_t address) const {
-    if (const std::optional<std::uint64_t> value = TryRead(address)) return *value;
-    Block(fmt::format("cannot read MSR {:#x} from {}: {}", address, path_, ErrnoName(errno)));
-  }
+  std::optional<std::uint64_t> TryRead(std::uint32_t address) const;
+  std::uint64_t Read(std::uint32_t address) const;
+  std::vector<CounterState> Counters(const Cpu& cpu) const;
 
  private:
   std::string path_;
   UniqueFd device_;
 };
+
+// The event select of a general counter.
+inline std::uint32_t SelectMsr(const Cpu& cpu, int counter) {
+  return ValueOf(cpu, "perfmon.version"_field) >= 6 ? 0x1901 + 4 * counter : 0x186 + counter;
+}
 
 }  // namespace pmuvet

@@ -150,13 +150,11 @@ PMUVET_CHECK(.id = "guest.kvm.own_branches",
 
 // KVM gives a guest PEBS only on the very counter that it asks for, and while the host has none.
 void RequireGeneralCountersIdle(Context& check) {
-  const LiveMsrs msrs(check.cpu().number);
-  bool idle = msrs.Read(kPebsEnable) == 0;
-  for (std::uint32_t counter = 0; counter < ValueOf(check.cpu(), "perfmon.general_counters"_field);
-       ++counter) {
-    idle &= (msrs.Read(kEventSelect0 + counter) & kEnable) == 0;
-  }
-  if (idle) return;
+  const auto is_in_the_way = [](const CounterState& counter) {
+    return counter.levels != 0 && (!counter.fixed || counter.precise);
+  };
+  if (std::ranges::none_of(LiveMsrs(check.cpu().number).Counters(check.cpu()), is_in_the_way))
+    return;
   constexpr const char* kWhy =
       "other programs' events are on this CPU, and may keep PEBS from a guest";
   check.LeaveUnchecked(kWhy);

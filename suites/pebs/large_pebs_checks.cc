@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include "suites/common/live_msrs.h"
 #include "suites/common/pmi_count.h"
 #include "suites/pebs/sampler.h"
 
@@ -13,7 +14,19 @@ constexpr const char* kThresholdSource = "arch/x86/events/intel/ds.c:pebs_update
 constexpr const char* kThresholdRemedy =
     "Stop other programs' precise events on this CPU, as they change the threshold for all.";
 
-// For records that came too soon.
+// For records that came too soon, once the check's own events have stopped.
+void BlockIfNeighbourIsPrecise(const Context& check) {
+  const int cpu = check.cpu().number;
+  if (Identify(check.cpu()).hypervisor || !LiveMsrs::Readable(cpu)) return;
+  for (const CounterState& counter : LiveMsrs(cpu).Counters(check.cpu())) {
+    if (counter.levels == 0 || !counter.precise) continue;
+    Block(
+        fmt::format("another program has a precise event on {} of CPU {}, which sets the PEBS "
+                    "threshold for all; stop it, or choose another CPU with --cpus",
+                    counter.name, cpu));
+  }
+}
+
 As OrNeighbour(const char* code, const std::string& what) {
   return {.code = code,
           .what = what,
@@ -80,6 +93,7 @@ PMUVET_CHECK(.id = "pebs.batch.held_until_read",
       recorder.group().Read();
       after_read = recorder.ring().head() / kSampleBytes;
     }));
+    if (early.samples != 0) BlockIfNeighbourIsPrecise(check);
     if (early.samples != 0 && early.switched) throw SwitchedOut();
     ASSERT_THAT(early.samples, Is(0)) << OrNeighbour("not_held", "samples delivered before read()");
     Stream stream = sampler.StreamOf(attr, recording, passes);
@@ -137,7 +151,9 @@ PMUVET_CHECK(
           }
         }
       }));
-      if (std::ranges::min(batches) < least && recording.context_switches != 0) throw SwitchedOut();
+      if (std::ranges::min(batches) >= least) return;
+      BlockIfNeighbourIsPrecise(check);
+      if (recording.context_switches != 0) throw SwitchedOut();
     });
     check.Record(key, batches.back());
     for (std::size_t i = 0; i < buffers; ++i) {
@@ -169,7 +185,9 @@ PMUVET_CHECK(.id = "pebs.batch.interrupts",
   const std::uint64_t pmis = PmiCount(check) - before;
   check.Record("samples", samples);
   check.Record("interrupts", pmis);
-  EXPECT_THAT(Number(pmis) / samples, IsWithin(check.tolerance("pebs.interrupts_per_sample")))
+  const InRange few = IsWithin(check.tolerance("pebs.interrupts_per_sample"));
+  if (!testing::Value(Number(pmis) / samples, few)) BlockIfNeighbourIsPrecise(check);
+  EXPECT_THAT(Number(pmis) / samples, few)
       << As{"pmis_per_sample", "interrupts a sample",
             fmt::format("{} PMIs for {} samples", pmis, samples)};
 }
@@ -227,6 +245,7 @@ PMUVET_CHECK(.id = "pebs.batch.mixed_modes",
     }));
     ASSERT_THAT(beside.samples, IsAtLeast(kRecords - kUnderWay))
         << As{"held_back", "samples delivered at once beside a single-record event"};
+    if (after.samples != 0) BlockIfNeighbourIsPrecise(check);
     if (after.samples != 0 && after.switched) throw SwitchedOut();
     ASSERT_THAT(after.samples, Is(0))
         << OrNeighbour("not_held", "samples delivered at once afterwards");

@@ -22,9 +22,4 @@ inline Counter CounterOf(const Context& check, const perf::Ring& page, std::size
   return Counter::FromPage(page.page().index, member, check.cpu().number);
 }
 
-// The event select of a general counter.
-inline std::uint32_t SelectMsr(const Cpu& cpu, int counter) {
-  return ValueOf(cpu, "perfmon.version"_field) >= 6 ? 0x1901 + 4 * counter : 0x186 + counter;
-}
-
 }  // namespace pmuvet::perfmon

@@ -1,7 +1,6 @@
 // What the driver leaves switched on once an event has gone. Earlier checks may have left the same,
 // and other programs have events too, so nothing is compared with how it was before.
-#include "suites/perfmon/event_select.h"
-#include "suites/perfmon/live_state.h"
+#include "suites/common/live_msrs.h"
 #include "suites/perfmon/prerequisites.h"
 #include "suites/perfmon/uses.h"
 
@@ -9,45 +8,6 @@ namespace pmuvet::perfmon {
 namespace {
 
 using Names = std::vector<std::string>;
-
-struct CounterState {
-  std::string name;
-  std::uint64_t levels;  // kUser and kKernel; none while it is off
-  std::uint64_t value;
-  // The rest of architectural PEBS's register stays, as a counter that is off ignores it.
-  bool in_pebs;
-};
-
-std::vector<CounterState> CountersOf(const Cpu& cpu, const LiveMsrs& msrs) {
-  constexpr std::uint64_t kAllowInRecord = 1ULL << 35;
-  const auto read = [&](std::uint32_t msr) { return msrs.Read(msr); };
-  // A core has at most one of the two kinds of PEBS register.
-  const auto if_there = [&](std::uint32_t msr) { return msrs.TryRead(msr).value_or(0); };
-  const bool has_blocks = ValueOf(cpu, "perfmon.version"_field) >= 6;
-  const std::uint64_t fixed_control = read(0x38d), pebs_enable = if_there(0x3f1);
-  const auto in_pebs = [&](unsigned bit, std::uint32_t block) {
-    return (pebs_enable >> bit & 1) != 0 ||
-           (has_blocks && (if_there(block + 3) & kAllowInRecord) != 0);
-  };
-  std::vector<CounterState> counters;
-  for (int n = 0; n < 16; ++n) {
-    if ((GeneralCounters(cpu) >> n & 1) == 0) continue;
-    const std::uint64_t select = read(SelectMsr(cpu, n));
-    counters.push_back({fmt::format("general counter {}", n),
-                        (select & kEnable) != 0 ? select & (kUser | kKernel) : 0,
-                        read(has_blocks ? 0x1900 + 4 * n : 0xc1 + n), in_pebs(n, 0x1900 + 4 * n)});
-  }
-  // Before adaptive PEBS, the upper bits of its register are for load latency.
-  const bool adaptive = has_blocks || Read(cpu, "pebs.baseline"_field).value_or(0) != 0;
-  for (int n = 0; n < 16; ++n) {
-    if ((FixedCounters(cpu) >> n & 1) == 0) continue;
-    const std::uint64_t control = fixed_control >> 4 * n;
-    counters.push_back({fmt::format("fixed counter {}", n),
-                        ((control & 2) != 0 ? kUser : 0) | ((control & 1) != 0 ? kKernel : 0),
-                        read(0x309 + n), adaptive && in_pebs(32 + n, 0x1980 + 4 * n)});
-  }
-  return counters;
-}
 
 // A counter is ours if it counts user mode alone, and has hardly moved from minus our period.
 Names OwnCountersLeftOn(Context& check, const LiveMsrs& msrs) {
@@ -58,8 +18,9 @@ Names OwnCountersLeftOn(Context& check, const LiveMsrs& msrs) {
   const std::uint64_t start =
       -kPeriod & LowBits(ValueOf(check.cpu(), "perfmon.general_width"_field));
   Names left;
-  for (const CounterState& counter : CountersOf(check.cpu(), msrs)) {
-    if (counter.levels == kUser && counter.value - start < kMostSince) left.push_back(counter.name);
+  for (const CounterState& counter : msrs.Counters(check.cpu())) {
+    if (counter.levels == CounterState::kUser && counter.value - start < kMostSince)
+      left.push_back(counter.name);
   }
   return left;
 }
@@ -72,9 +33,9 @@ bool IsBranchStackOn(const Cpu& cpu, const LiveMsrs& msrs) {
 Names Orphans(const Cpu& cpu, const LiveMsrs& msrs, const Use& gone) {
   Names orphans;
   bool any_counts = false;
-  for (const CounterState& counter : CountersOf(cpu, msrs)) {
+  for (const CounterState& counter : msrs.Counters(cpu)) {
     any_counts |= counter.levels != 0;
-    if (counter.in_pebs && counter.levels == 0) orphans.push_back("PEBS on " + counter.name);
+    if (counter.left_to_pebs && counter.levels == 0) orphans.push_back("PEBS on " + counter.name);
   }
   if (!any_counts && IsBranchStackOn(cpu, msrs)) orphans.emplace_back("the branch stack");
   if (gone.unit == Use::kBts && (msrs.Read(0x1d9) & 0x80) != 0) orphans.emplace_back("BTS");

@@ -1,4 +1,6 @@
 // The driver's dump of its registers, which bug reports quote.
+#include <fcntl.h>
+
 #include <filesystem>
 
 #include "fixtures/check/suspects.h"

@@ -42,13 +42,12 @@ std::vector<std::size_t> SamplesWhileThrottled(const perf::Recording& run) {
 
 void ExpectSpells(Context& check, perf::Recorder& recorder, const Work& round,
                   const std::string& how) {
-  const perf::Recording run = RequireUndisturbed(recorder.Record([&] {
-    Repeat([&] {
-      round();
-      recorder.Collect();
-    });
-  }),
-                                                 {.throttling = true});
+  const Work collected = [&] {
+    round();
+    recorder.Collect();
+  };
+  const perf::Recording run =
+      RequireUndisturbed(recorder.Record([&] { Repeat(collected); }), {.throttling = true});
   if (run.records.throttles.empty()) throw Disturbed("interrupts were too slow to be throttled");
   const std::vector<std::size_t> spells = SamplesWhileThrottled(run);
   check.Record("spells " + how, spells.size());

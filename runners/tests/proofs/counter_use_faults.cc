@@ -12,14 +12,6 @@
 namespace pmuvet::faults {
 namespace {
 
-// The kernel is asked for another event than the check's.
-auto Altering(void (*alter)(Open&)) {
-  return [alter](Open& call) {
-    alter(call);
-    return call.Real();
-  };
-}
-
 auto Accepting(bool (*applies)(const Open&)) {
   return [applies](Open& call) {
     const long result = call.Real();
@@ -37,24 +29,23 @@ bool last_was_cpu_wide = false;
 bool clock_was_refused = false;
 std::uint64_t last_period = 0;
 
-void LeakARunningCopy(Open& call) {
-  if (call.attr.sample_period < 1 << 30 || call.attr.pinned == 0) return;
+long LeakARunningCopy(Open& call) {
+  if (call.attr.sample_period < 1 << 30 || call.attr.pinned == 0) return call.Real();
   Open copy = call;
   copy.attr.disabled = copy.attr.pinned = 0;
   copy.Real();
+  return call.Real();
 }
 
 const Faults kFaults = {
-    {.name = "frequency-quartered", .open = Altering([](Open& call) {
-                                      if (call.attr.freq != 0) call.attr.sample_freq /= 4;
+    {.name = "frequency-quartered", .open = EditingAttr([](perf_event_attr& attr) {
+                                      if (attr.freq != 0) attr.sample_freq /= 4;
                                     })},
-    {.name = "periods-doubled", .open = Altering([](Open& call) {
-                                  if (call.attr.sample_period < INT32_MAX)
-                                    call.attr.sample_period *= 2;
+    {.name = "periods-doubled", .open = EditingAttr([](perf_event_attr& attr) {
+                                  if (attr.sample_period < INT32_MAX) attr.sample_period *= 2;
                                 })},
-    {.name = "memory-events-not-exclusive", .open = Altering([](Open& call) {
-                                              if (call.attr.config == 0x81d0)
-                                                call.attr.config = 0x00c4;
+    {.name = "memory-events-not-exclusive", .open = EditingAttr([](perf_event_attr& attr) {
+                                              if (attr.config == 0x81d0) attr.config = 0x00c4;
                                             })},
     {.name = "period-change-ignored",
      .ioctl =
@@ -84,13 +75,22 @@ const Faults kFaults = {
     {.name = "extra-registers-unchecked",
      .open = Accepting([](const Open& call) { return call.attr.config1 != 0; })},
     {.name = "exclude-host-ignored",
-     .open = Altering([](Open& call) { call.attr.exclude_host = 0; })},
-    {.name = "inherit-ignored", .open = Altering([](Open& call) { call.attr.inherit = 0; })},
+     .open = EditingAttr([](perf_event_attr& attr) { attr.exclude_host = 0; })},
+    {.name = "inherit-ignored",
+     .open = EditingAttr([](perf_event_attr& attr) { attr.inherit = 0; })},
     {.name = "events-stay-on-their-cpu",
-     .open = Altering([](Open& call) { call.cpu = sched_getcpu(); })},
+     .open =
+         [](Open& call) {
+           call.cpu = sched_getcpu();
+           return call.Real();
+         }},
     // A counter that is found at 0, where it was left at minus its longest period.
     {.name = "cpu-wide-counts-jump",
-     .open = Altering([](Open& call) { last_was_cpu_wide = call.pid == -1; }),
+     .open =
+         [](Open& call) {
+           last_was_cpu_wide = call.pid == -1;
+           return call.Real();
+         },
      .read =
          [](Read& call) {
            const long bytes = call.Real();
@@ -114,14 +114,14 @@ const Faults kFaults = {
          }},
     // A page that no event owns has no width.
     {.name = "revives-stale-counters-readable",
-     .open = Altering([](Open& call) { last_period = call.attr.sample_period; }),
+     .open = EditingAttr([](perf_event_attr& attr) { last_period = attr.sample_period; }),
      .user_page =
          [](perf::UserPage& page) {
            if (page.width == 0) page.counter = -last_period;
          }},
-    {.name = "closing-leaves-counter-on", .open = Altering(LeakARunningCopy)},
+    {.name = "closing-leaves-counter-on", .open = LeakARunningCopy},
     {.name = "refusal-stops-interrupts",
-     .open = Altering([](Open& call) { clock_was_refused |= call.attr.use_clockid != 0; }),
+     .open = EditingAttr([](perf_event_attr& attr) { clock_was_refused |= attr.use_clockid != 0; }),
      .records =
          [](perf::Records& records) {
            if (clock_was_refused) records.samples.clear();
@@ -133,6 +133,11 @@ const Faults kFaults = {
            for (perf::Throttle& record : records.throttles) {
              if (record.released) record.sequence = SIZE_MAX;
            }
+         }},
+    {.name = "throttled-for-good",
+     .records =
+         [](perf::Records& records) {
+           std::erase_if(records.throttles, std::mem_fn(&perf::Throttle::released));
          }},
     {.name = "samples-lack-segment-base",
      .records =
