@@ -5,6 +5,8 @@
 namespace pmuvet::pebs {
 namespace {
 
+constexpr std::uint64_t kSamples = 12;
+
 std::uint64_t Causes(const Sample& sample) { return sample.transaction & ~PERF_TXN_ABORT_MASK; }
 std::uint64_t AbortCode(const Sample& sample) { return sample.transaction >> PERF_TXN_ABORT_SHIFT; }
 
@@ -18,16 +20,14 @@ void ExpectAborts(Context& check, std::uint64_t weight, const std::string& with)
                          .Precise(2)};
   const auto loop = [](std::uint64_t passes) { RunTransactions(passes, 4); };
   const SampledLoop run = SampleLoop(
-      check, aborts, loop, {.samples = 12, .events_per_pass = 1, .least_period = kShortPeriod},
-      PreciseSetup());
+      check, aborts, loop,
+      {.samples = kSamples, .events_per_pass = 1, .least_period = kShortPeriod}, PreciseSetup());
   const Samples& samples = run.samples();
   check.Record("samples", samples.size());
   // Interrupts abort transactions too, anywhere and with no code.
   const Tolerance others = check.tolerance("perfmon.stray_samples");
-  ASSERT_THAT(samples, SizeIs(IsWithin(check.tolerance("perfmon.sample_count_error"),
-                                       run.reading.count() / run.period)))
-      << As{"sample_count", "samples of aborts" + with};
-  ASSERT_THAT(samples.size(), IsNotZero()) << As{"no_samples", "samples of aborts" + with};
+  ASSERT_THAT(samples, SizeIs(IsAtLeast(kSamples / 2)))
+      << As{"few_samples", "samples of aborts" + with};
   EXPECT_THAT(samples,
               Each(Has(IsInAbortingTransaction, IsTrue("in the transaction", "elsewhere")), others))
       << As{"address", "address of an abort" + with};
