@@ -119,10 +119,13 @@ PMUVET_CHECK(.id = "guest.kvm.own_branches",
              .caught = {RigFault("lbr-ignores-restore", kRig)}) {
   constexpr std::uint64_t kOnlyConditionalsOfUser = 0x1f9;
   const std::uint32_t depth = LbrDepth(check);
-  if (depth < 16) Skip("a stack this short is at other addresses, and has no call-stack mode");
-  Partner host([] { branches::All().near.run(8); });
+  Partner host([] { branches::All().near.run(16); });
   perf::Attr stacks = HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS).Sample(1 << 30);
-  stacks.Branches(PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER);
+  if (perf::OpenError(stacks.Branches(PERF_SAMPLE_BRANCH_CALL_STACK)) == EOPNOTSUPP) {
+    Skip("KVM keeps a guest's records as a call stack, and this LBR has no such mode");
+  }
+  // No profiler asks for this filter, so none shares the LBR with it.
+  stacks.Branches(PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_USER);
   const perf::Group hosts_event = OpenGroup({stacks}, {"branch stacks", {.pid = host.tid()}});
   // Whatever keeps this event from the LBR keeps the guest from it too.
   const auto give_host_a_turn = [&] {

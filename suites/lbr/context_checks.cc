@@ -176,18 +176,24 @@ PMUVET_CHECK(.id = "lbr.call_stack.idle",
             "they have one when the thread does not sleep", Layer::kKernel};
 }
 
-// Makes the chain's calls on one CPU, and spins in the innermost on another.
-Stacks SampleMigration(Context& check, int from, int to, const Setup& setup = {}) {
+// Moves the thread to `cpu` in the innermost of so many calls, and spins there.
+void MoveWithinCalls(int cpu, std::uint64_t frames, std::uint64_t passes) {
   constexpr int kWordBits = CHAR_BIT * sizeof(std::uint64_t);
-  std::vector<std::uint64_t> mask(to / kWordBits + 1);
-  mask.back() = std::uint64_t{1} << to % kWordBits;
+  std::vector<std::uint64_t> mask(cpu / kWordBits + 1);
+  mask.back() = std::uint64_t{1} << cpu % kWordBits;
   const branches::SystemCall move{SYS_sched_setaffinity,
                                   {0, mask.size() * sizeof mask[0], AddressOf(mask.data())}};
+  Chain().run(passes, frames, &move);
+  if (sched_getcpu() != cpu) Block(fmt::format("cannot move to CPU {}", cpu));
+}
+
+// Makes the chain's calls on one CPU, and spins in the innermost on another. On its way to the
+// first, the thread leaves a deeper stack behind.
+Stacks SampleMigration(Context& check, int from, int to, const Setup& setup = {}) {
   const auto loop = [&](std::uint64_t passes) {
-    const ScopedPin start(from);
-    if (!start) Block(fmt::format("cannot move to CPU {}", from));
-    Chain().run(passes, kFrames, &move);
-    if (sched_getcpu() != to) Block(fmt::format("cannot move to CPU {}", to));
+    const ScopedPin home(check.cpu().number);
+    MoveWithinCalls(from, kFrames + 2, 1);
+    MoveWithinCalls(to, kFrames, passes);
   };
   return SampleStacks(check, loop, kUserStack, ChainSampling(check, setup));
 }

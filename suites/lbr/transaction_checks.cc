@@ -86,6 +86,7 @@ PMUVET_CHECK(.id = "lbr.fields.transactions",
   const auto is_abort = [](const Branch& record) { return record.aborted; };
   EXPECT_THAT(SampleTransactions(check, kWithFar), NoRecord(is_abort))
       << As{"unwanted_abort", "aborts under " + Describe(kWithFar | kUser), "", Layer::kKernel};
+  if (!CapabilitiesOf(check).architectural()) return;  // the manual gives its class only there
   EXPECT_THAT(SampleTransactions(check, kAborts), SomeRecord(is_abort, "some"))
       << As{"missing_abort", "aborts under " + Describe(kAborts | kUser), "", Layer::kKernel};
 }

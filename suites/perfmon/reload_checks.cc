@@ -1,6 +1,7 @@
 // Auto counter reload: a counter's overflow puts others back to the start of their periods, so that
 // an event is sampled only while it is frequent beside another.
 #include "fixtures/check/suspects.h"
+#include "fixtures/workloads/pipeline.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {
@@ -54,14 +55,21 @@ std::uint64_t PassesApart(const Context& check) {
 
 // Runs kPeriods of the shortest period, and compares each member's samples.
 void ExpectSamples(Context& check, const std::string& what, const Attrs& attrs,
-                   std::uint64_t period, const std::vector<std::uint64_t>& expected) {
+                   std::uint64_t period, const std::vector<std::uint64_t>& expected,
+                   const Work& afterwards = nullptr) {
+  const Work work = [&] {
+    PlainLoop().run(kPeriods * period + period / 2);
+    if (afterwards) afterwards();
+  };
   const perf::Recording run =
-      RecordOnce(attrs, [&] { PlainLoop().run(kPeriods * period + period / 2); },
-                 {.what = what, .buffers = {.ring_bytes = 32 << 10}});
+      RecordOnce(attrs, work, {.what = what, .buffers = {.ring_bytes = 32 << 10}});
+  // Each of those starts the periods afresh.
+  const std::uint64_t lost_to_switches = run.context_switches;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const std::size_t samples = run.records.SamplesOf(run.ids.at(i)).size();
     check.RecordSum("samples", samples);
-    EXPECT_THAT(samples, IsWithin(check.tolerance("perfmon.sample_count_error"), expected[i]))
+    EXPECT_THAT(samples, IsBetween(Number(expected[i]) - lost_to_switches, expected[i],
+                                   check.tolerance("perfmon.sample_count_error")))
         << As{samples > expected[i] ? "not_reloaded" : "samples_lost",
               fmt::format("samples of member {} of {}", i, what)};
   }
@@ -96,6 +104,16 @@ PMUVET_CHECK(.id = "perfmon.reload.faster_event_wins",
     ahead.Enable();
     race(on_fixed, "instructions");
   }
+
+  // The event that was held back starts from its period, and wins in code with fewer branches.
+  const perf::Attr held_back = on_fixed.Every(check, kSlower * period);
+  constexpr std::uint64_t kInstructionsABranch = 66;
+  ExpectSamples(
+      check, "branches that outrun instructions, and are then outrun",
+      {first.Every(check, period), held_back}, period, {kPeriods, kPeriods}, [&] {
+        const std::uint64_t each = held_back.raw.sample_period;
+        Of(pipeline::kAdditions).loop((kPeriods * each + each / 4) / kInstructionsABranch);
+      });
 
   // The reload of a counter outlasts its event, until the driver gives the counter to another.
   const auto reloadable = ValueOf(check.cpu(), "perfmon.reload_general"_field);
