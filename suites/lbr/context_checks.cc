@@ -187,12 +187,23 @@ void MoveWithinCalls(int cpu, std::uint64_t frames, std::uint64_t passes) {
   if (sched_getcpu() != cpu) Block(fmt::format("cannot move to CPU {}", cpu));
 }
 
+// The same within other calls than the chain's, and more of them.
+template <int kCalls = 2 * kFrames>
+[[gnu::noinline]] void MoveWithinOtherCalls(int cpu) {
+  if constexpr (kCalls == 0) {
+    MoveWithinCalls(cpu, 1, 1);
+  } else {
+    MoveWithinOtherCalls<kCalls - 1>(cpu);
+  }
+  asm volatile("");  // or the call would become a jump
+}
+
 // Makes the chain's calls on one CPU, and spins in the innermost on another. On its way to the
 // first, the thread leaves a deeper stack behind.
 Stacks SampleMigration(Context& check, int from, int to, const Setup& setup = {}) {
   const auto loop = [&](std::uint64_t passes) {
     const ScopedPin home(check.cpu().number);
-    MoveWithinCalls(from, kFrames + 2, 1);
+    MoveWithinOtherCalls(from);
     MoveWithinCalls(to, kFrames, passes);
   };
   return SampleStacks(check, loop, kUserStack, ChainSampling(check, setup));

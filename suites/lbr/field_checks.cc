@@ -210,25 +210,25 @@ Need LoggedCounters() {
 struct LoggedEvent {
   const char* name;
   std::uint64_t config;
-  unsigned count;  // between two records of the timed workload; 0 if it is not logged
+  double count;  // between two records, on average; 0 if it is not logged
 };
-// All its branches are taken, and dozens of instructions lie between them.
+// All branches of the timed workload are taken, and dozens of instructions lie between them.
 constexpr LoggedEvent kLoggedBranches{"branches", 0xc4, 1};
 constexpr LoggedEvent kLoggedInstructions{"instructions", kInstructionsRetired, 3};
 constexpr LoggedEvent kUnlogged{"instructions", kInstructionsRetired, 0};
 
 // The first event leads and samples.
-void ExpectLogged(Context& check, std::vector<LoggedEvent> events) {
+void ExpectLogged(Context& check, std::vector<LoggedEvent> events,
+                  const Workload& loop = branches::All().timed) {
   constexpr unsigned kBitsPerCount = 2;
-  const Workload& timed = branches::All().timed;
-  const auto is_ours = [&](const Branch& record) { return timed.code.Contains(record.from); };
+  const auto is_ours = [&](const Branch& record) { return loop.code.Contains(record.from); };
   Attrs group;
   for (const LoggedEvent& event : events) {
     group.push_back(RawEvent(check, event.config));
     if (event.count != 0) group.back().Branches(kLogsCounter);
   }
   const Filter filter = kAny | kUser | group.front().raw.branch_sample_type;
-  const Stacks stacks = SampleStacks(check, timed.run, filter, {.group = group});
+  const Stacks stacks = SampleStacks(check, loop.run, filter, {.group = group});
   const std::vector<Branch> records = stacks.Records(is_ours);
   std::erase_if(events, [](const LoggedEvent& event) { return event.count == 0; });
   for (std::size_t i = 0; i < events.size(); ++i) {
@@ -265,6 +265,9 @@ PMUVET_CHECK(.id = "lbr.fields.counters",
     }
     ExpectLogged(check, group);
   }
+  // Here the count changes from record to record, as one branch in four is not taken.
+  ExpectLogged(check, {kUnlogged, {"branches, taken or not,", kLoggedBranches.config, 4.0 / 3}},
+               branches::All().random);
   if (CapabilitiesOf(check).logged_counters < 2) return;
   ExpectLogged(check, {kLoggedInstructions, kUnlogged, kLoggedBranches});
 }
