@@ -103,3 +103,25 @@ defects:
       check: guest.kvm.host_counts
       code: counts_guest
       fields: {excluded: guest}
+
+  - id: kvm-rewritten-counter-overflows-late
+    title: A guest's counter that is written while it runs overflows late
+    layer: kernel
+    subject: 'KVM: x86/pmu: Overflow is late after a write to a running counter'
+    symptom: >-
+      The counter reads rightly, but its overflow is late by all that it had counted since KVM last
+      reprogrammed it.
+    cause: >-
+      pmc_write_counter() in arch/x86/kvm/pmu.c turns pmc->counter into an offset from the perf
+      event's count. pmc_update_sample_period() then takes the period from that offset, and not from
+      the value that was written.
+    cure: Take the period from the written value.
+    seen:
+      cpus: [Ice Lake]
+      kernels: [6.1.176, 6.12.117, 7.3.8]
+      not_with: [5.10.223]
+      rig: ice-lake-server --kernel 7.3 --kvm
+    matches:
+      check: guest.kvm.own_rewrite
+      code: overflow_time
+      fields: {late_by: earlier_count}

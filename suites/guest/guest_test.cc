@@ -138,6 +138,18 @@ TEST(Guest, KvmOffersNoPmuForNoReason) {
             "guests get no PMU: the kvm module was loaded with enable_pmu=N");
 }
 
+TEST(Guest, KvmWithholdsTheLbr) {
+  const std::string id = "guest.kvm.offers_lbr";
+  TestMachine host = KvmHost("skylake-server");
+  Offering("lbr.format"_field, 5)(host);
+  host.ExpectCatches(id, "an LBR for KVM's guests", Layer::kKernel,
+                     Offering("lbr.format"_field, 0));
+  host.ExpectCatches(id, "lbr.format", kHypervisor, Offering("lbr.format"_field, 4));
+  Offering("lbr.format"_field, 0)(host);
+  host.system().kernel = "5.10.0";
+  host.ExpectOutcome(id, Outcome::kSkip);
+}
+
 TEST(Guest, KvmOffersWhatLinuxWithdrew) {
   for (const Field* field : {&"pebs.baseline"_field, &"pt.present"_field}) {
     KvmHost().ExpectCatches("guest.kvm.safe_offers", std::string(field->name), kHypervisor,

@@ -20,6 +20,7 @@ enum Msr : std::uint32_t {
   kDebugControl = 0x1d9,
   kFixedCounter0 = 0x309,
   kFixedControl = 0x38d,
+  kGlobalStatus = 0x38e,
   kGlobalControl = 0x38f,
   kPebsEnable = 0x3f1,
   kPebsDataConfig = 0x3f2,

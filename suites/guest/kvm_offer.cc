@@ -1,5 +1,6 @@
 // What KVM says that it can give its guests. Asking creates no virtual machine.
 
+#include "suites/common/additions.h"
 #include "suites/guest/kvm_guests.h"
 
 namespace pmuvet::guest {
@@ -48,6 +49,33 @@ PMUVET_CHECK(.id = "guest.kvm.offers_pmu",
                 .observed = "0",
                 .layer = Layer::kHypervisor,
                 .detail = Describe(counters.place) + " in what KVM offers",
+                .suspects = kKvmSuspects});
+}
+
+PMUVET_CHECK(.id = "guest.kvm.offers_lbr",
+             .rule = "KVM offers a model-specific LBR that has call stacks, in its host's format.",
+             .source = "arch/x86/kvm/vmx/vmx.c:vmx_get_perf_capabilities",
+             .remedy = "Guests will have no branch stacks. Reports go to kvm@vger.kernel.org.",
+             .scope = Scope::kMachine,
+             .needs = {Offering("perfmon.general_counters"_field, "a PMU"), needs::Lbr()},
+             .after = {"guest.kvm.offers_pmu", "lbr.driver.bound"},
+             .caught = {UnitTest("Guest.KvmWithholdsTheLbr")}) {
+  const Expected* map = check.Find("lbr.filter_map");
+  if (IsSet(check.cpu(), "lbr.architectural"_field) || map == nullptr || map->text() != "hsw") {
+    Skip("KVM offers no architectural LBR, and none without call stacks");
+  }
+  if (IsMediated(check.system())) Skip("the mediated PMU has no LBR");
+  const Field& format = "lbr.format"_field;
+  const Probed<std::uint64_t> offered = Read(Offer(check), format);
+  if (offered.absent() || Known(offered) == 0) SkipFor(check, {"an LBR for KVM's guests", 5, 12});
+  check.Record("format", *offered);
+  const Probed<std::uint64_t> own = Read(check.cpu(), format);
+  check.Expect(!own.known() || *offered == *own,
+               {.what = std::string(format.name),
+                .expected = std::to_string(own.value_or(0)),
+                .observed = std::to_string(*offered),
+                .layer = Layer::kHypervisor,
+                .detail = Describe(format.place) + " in what KVM offers",
                 .suspects = kKvmSuspects});
 }
 

@@ -14,6 +14,7 @@ using kvm::GuestLoop;
 constexpr const char* kRig = "ice-lake-server";
 constexpr std::uint64_t kEnable = Bit(22), kCountsUser = Bit(16), kCountsKernel = Bit(17);
 constexpr std::uint64_t kBranchesRetired = 0xc4;
+constexpr std::uint32_t kPasses = 25'000;
 
 void Write(GuestLoop& guest, std::uint32_t msr, std::uint64_t value) {
   if (guest.vcpu().Write(msr, value)) return;
@@ -29,6 +30,10 @@ std::uint64_t Read(GuestLoop& guest, std::uint32_t msr) {
   return guest.vcpu().Read(msr).value_or(0);
 }
 
+std::uint64_t BeforeOverflow(const Context& check, std::uint64_t events) {
+  return -events & LowBits(Offered(check, "perfmon.general_width"_field));
+}
+
 As OfGuest(const char* code, const std::string& what, const std::string& detail = "") {
   return {.code = code,
           .what = what,
@@ -37,21 +42,23 @@ As OfGuest(const char* code, const std::string& what, const std::string& detail 
           .suspects = {Layer::kHypervisor, Layer::kKernel, Layer::kSilicon}};
 }
 
+// KVM's events are pinned as these are, and count nothing where they find no room.
+void RequireRoom(Context& check) {
+  const perf::Attr branches = HardwareEvent(check, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+  Count(check, {HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS), branches, branches}, [] {});
+}
+
 PMUVET_CHECK(.id = "guest.kvm.own_counts",
              .rule =
                  "A guest's general and fixed counters count its own loop at the levels that it "
-                 "asks for, and nothing of its host.",
+                 "asks for, and nothing of its host. Its status shows an overflow.",
              .source = "arch/x86/kvm/pmu.c:pmc_reprogram_counter", .remedy = kKvmRemedy,
              .kind = Kind::kLive,
              .needs = {HostsCountersInGuests(), Offering("perfmon.fixed_counters"_field, "a PMU"),
                        Vcpus()},
              .after = {"guest.kvm.counters", "guest.kvm.host_counts"},
              .caught = {RigFault("vm-entry-keeps-global-ctrl", kRig)}) {
-  constexpr std::uint32_t kPasses = 25'000;
-  // KVM's events are pinned as these are, and count nothing where they find no room.
-  const perf::Attr branches = HardwareEvent(check, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
-  Count(check, {HardwareEvent(check, PERF_COUNT_HW_INSTRUCTIONS), branches, branches}, [] {});
-
+  RequireRoom(check);
   GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
   Write(guest, kEventSelect0, kEnable | kCountsUser | kBranchesRetired);
   Write(guest, kEventSelect0 + 1, kEnable | kCountsKernel | kBranchesRetired);
@@ -70,6 +77,40 @@ PMUVET_CHECK(.id = "guest.kvm.own_counts",
   expect("branches", kPmc0, 1, 2);
   expect("kernel branches", kPmc0 + 1, 1, 0);
   expect("instructions", kFixedCounter0, GuestLoop::kInstructions, 2);
+  if (check.failed()) return;
+  Write(guest, kGlobalControl, 0);
+  guest.Run(1);
+  Write(guest, kPmc0, BeforeOverflow(check, kPasses / 2));
+  Write(guest, kGlobalControl, Bit(0));
+  guest.Run(kPasses);
+  EXPECT_THAT(Read(guest, kGlobalStatus), Is(Bit(0)).InHex())
+      << OfGuest("overflow", "a guest's IA32_PERF_GLOBAL_STATUS after counter 0 has overflowed");
+}
+
+PMUVET_CHECK(.id = "guest.kvm.own_rewrite",
+             .rule =
+                 "A guest's counter that is written while it runs overflows from its new value.",
+             .source = "arch/x86/kvm/pmu.c:pmc_write_counter",
+             .remedy = "Have guests stop a counter before they write it.", .kind = Kind::kLive,
+             .needs = {HostsCountersInGuests(), Offering("perfmon.fixed_counters"_field, "a PMU"),
+                       Vcpus()},
+             .after = {"guest.kvm.own_counts"},
+             .caught = {KnownDefect("kvm-rewritten-counter-overflows-late", kRig, "latest")}) {
+  constexpr std::uint32_t kStep = kPasses / 5;
+  RequireRoom(check);
+  GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
+  Write(guest, kEventSelect0, kEnable | kCountsUser | kBranchesRetired);
+  Write(guest, kGlobalControl, Bit(0));
+  guest.Run(kPasses);
+  Write(guest, kPmc0, BeforeOverflow(check, kStep / 2));
+  std::uint32_t branches = 0;
+  for (; branches < 2 * kPasses && Read(guest, kGlobalStatus) == 0; branches += kStep) {
+    guest.Run(kStep);
+  }
+  As as = OfGuest("overflow_time", "branches until a rewritten counter had overflowed",
+                  fmt::format("in steps of {}; it had counted {} before", kStep, kPasses));
+  as.fields["late_by"] = branches == kPasses + kStep ? "earlier_count" : "other";
+  EXPECT_THAT(branches, Is(kStep)) << as;
 }
 
 // Those that are not 0, by MSR.
@@ -164,31 +205,29 @@ void RequireGeneralCountersIdle(Context& check) {
   Skip(kWhy);
 }
 
-// The eventing IP of each basic record that a guest's loop writes for counter 0.
-std::vector<std::uint64_t> RunWithPebs(const Context& check, std::uint64_t period,
-                                       std::uint32_t passes) {
-  constexpr std::uint64_t kArea = GuestLoop::kData, kBuffer = kArea + 0x300, kRecordBytes = 32;
-  enum : std::uint64_t {
-    kBase = 0x20,
-    kIndex = 0x28,
-    kEnd = 0x30,
-    kThreshold = 0x38,
-    kReload = 0x40
-  };
-  const std::uint64_t start = -period & LowBits(Offered(check, "perfmon.general_width"_field));
+// The guest's debug store, and its buffer of basic records.
+constexpr std::uint64_t kArea = GuestLoop::kData, kBuffer = kArea + 0x300, kRecordBytes = 32;
+constexpr std::uint64_t kBase = kArea + 0x20, kIndex = kArea + 0x28, kEnd = kArea + 0x30;
+constexpr std::uint64_t kThreshold = kArea + 0x38, kReload = kArea + 0x40;
+
+// On counter 0, with the threshold at the buffer's end.
+GuestLoop StartWithPebs(const Context& check, std::uint64_t period) {
   GuestLoop guest = StartLoop(GuestLoop::kUser, &Offer(check));
-  guest.Word(kArea + kBase) = guest.Word(kArea + kIndex) = kBuffer;
-  // The guest has no handler, so the threshold is never reached.
-  guest.Word(kArea + kEnd) = guest.Word(kArea + kThreshold) = GuestLoop::kDataEnd;
-  guest.Word(kArea + kReload) = start;
+  guest.Word(kBase) = guest.Word(kIndex) = kBuffer;
+  guest.Word(kEnd) = guest.Word(kThreshold) = GuestLoop::kDataEnd;
+  guest.Word(kReload) = BeforeOverflow(check, period);
   Write(guest, kDebugStoreArea, kArea);
   Write(guest, kPebsEnable, Bit(0));
-  Write(guest, kPmc0, start);
+  Write(guest, kPmc0, BeforeOverflow(check, period));
   Write(guest, kEventSelect0, kEnable | kCountsUser | kBranchesRetired);
   Write(guest, kGlobalControl, Bit(0));
-  guest.Run(passes);
+  return guest;
+}
+
+// Of the records of counter 0.
+std::vector<std::uint64_t> EventingIps(const GuestLoop& guest) {
   std::vector<std::uint64_t> ips;
-  const std::uint64_t end = std::min(guest.Word(kArea + kIndex), GuestLoop::kDataEnd);
+  const std::uint64_t end = std::min(guest.Word(kIndex), GuestLoop::kDataEnd);
   for (std::uint64_t record = kBuffer; record + kRecordBytes <= end; record += kRecordBytes) {
     if (guest.Word(record + 16) == Bit(0)) ips.push_back(guest.Word(record + 8));
   }
@@ -197,7 +236,8 @@ std::vector<std::uint64_t> RunWithPebs(const Context& check, std::uint64_t perio
 
 PMUVET_CHECK(.id = "guest.kvm.own_pebs",
              .rule =
-                 "A guest's precise event writes a record a period into the guest's own buffer.",
+                 "A guest's precise event writes a record a period into the guest's own buffer, "
+                 "and the guest's status shows when that reaches its threshold.",
              .source = "Linux arch/x86/events/intel/core.c:intel_guest_get_msrs",
              .remedy = kKvmRemedy, .kind = Kind::kLive,
              .needs = {HostsCountersInGuests(), Offering("pebs.format"_field, "a PEBS format"),
@@ -205,15 +245,30 @@ PMUVET_CHECK(.id = "guest.kvm.own_pebs",
              .after = {"guest.kvm.pebs_registers", "guest.kvm.own_counts", "pebs.sample.count"},
              .caught = {RigFault("pebs-silent-in-guests", kRig)}) {
   constexpr std::uint32_t kPeriod = 1009, kRecords = 16;
+  constexpr std::uint64_t kBufferFull = Bit(62);
   RequireGeneralCountersIdle(check);
-  const std::vector<std::uint64_t> ips =
-      RunWithPebs(check, kPeriod, kRecords * kPeriod + kPeriod / 2);
+  std::vector<std::uint64_t> ips;
+  std::uint64_t below_threshold = 0, beyond_threshold = 0;
+  {
+    GuestLoop guest = StartWithPebs(check, kPeriod);
+    guest.Run(kRecords * kPeriod + kPeriod / 2);
+    ips = EventingIps(guest);
+    below_threshold = Read(guest, kGlobalStatus) & kBufferFull;
+    guest.Word(kThreshold) = guest.Word(kIndex) + kRecordBytes;
+    guest.Run(kRecords * kPeriod);
+    beyond_threshold = Read(guest, kGlobalStatus) & kBufferFull;
+  }
   RequireGeneralCountersIdle(check);
   check.Record("records", ips.size());
   EXPECT_THAT(ips, SizeIs(IsWithin(check.tolerance("perfmon.sample_count_error"), kRecords)))
       << OfGuest("record_count", "PEBS records in a guest's buffer");
   EXPECT_THAT(ips, Each(Is(GuestLoop::kBranch).InHex()))
       << OfGuest("eventing_ip", "eventing IP of a guest's record");
+  if (check.failed()) return;
+  EXPECT_THAT(below_threshold, Is(0).InHex())
+      << OfGuest("early_threshold", "a guest's OvfBuf status below its threshold");
+  EXPECT_THAT(beyond_threshold, Is(kBufferFull).InHex())
+      << OfGuest("no_threshold", "a guest's OvfBuf status beyond its threshold");
 }
 
 }  // namespace

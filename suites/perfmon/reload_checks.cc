@@ -2,6 +2,7 @@
 // an event is sampled only while it is frequent beside another.
 #include "fixtures/check/suspects.h"
 #include "fixtures/workloads/pipeline.h"
+#include "suites/common/additions.h"
 #include "suites/perfmon/counter_set.h"
 
 namespace pmuvet::perfmon {
@@ -15,14 +16,15 @@ Need AutoReload() {
   return {"auto counter reload", [](Context& check) {
             if (!IsSet(check.cpu(), "perfmon.reload_cause_general"_field))
               Skip("this core has no auto counter reload");
-            if (check.core_pmu().Read("format/acr_mask").known() &&
-                !IsGenericDriver(check.core_pmu())) {
-              return;
-            }
-            constexpr const char* kWhy = "this kernel does not drive auto counter reload here";
-            check.LeaveUnchecked(kWhy);
-            Skip(kWhy);
           }};
+}
+
+void RequireDriver(Context& check) {
+  if (check.core_pmu().Read("format/acr_mask").known() && !IsGenericDriver(check.core_pmu()))
+    return;
+  const Addition driver{"auto counter reload", 6, 16};
+  MayLack(check, driver);
+  SkipFor(check, driver);
 }
 
 // Bit i of the mask is member i of the group. The driver takes them for the members that reload
@@ -86,6 +88,7 @@ PMUVET_CHECK(.id = "perfmon.reload.faster_event_wins",
              .source = kSource, .remedy = kRemedy, .kind = Kind::kLive, .needs = {AutoReload()},
              .after = {"perfmon.sample.every_counter", "perfmon.count.branches"},
              .caught = {RigFault("counters-never-reload", "lunar-lake/e_core")}) {
+  RequireDriver(check);
   const std::uint64_t period = PassesApart(check);
   const Racer first{kBranches, 1, 0b10};
   const Racer on_fixed{kInstructions, PlainLoop().instructions, 0b01};
@@ -135,6 +138,7 @@ PMUVET_CHECK(.id = "perfmon.reload.own_overflow",
              .remedy = kRemedy, .kind = Kind::kLive, .needs = {AutoReload()},
              .after = {"perfmon.reload.faster_event_wins"}, .risky = true,
              .caught = {RigFault("counters-never-reload", "lunar-lake/e_core")}) {
+  RequireDriver(check);
   const std::uint64_t period = PassesApart(check);
   const Racer sampled{kBranches, 1, 0b10};
   for (const Racer& pacer :
@@ -158,6 +162,7 @@ PMUVET_CHECK(.id = "perfmon.reload.group_rules",
              .remedy = kDriverRemedy, .kind = Kind::kLive, .needs = {AutoReload()},
              .after = {"perfmon.counters.usable"},
              .caught = {KernelFault("accepts-invalid-events", "lunar-lake/e_core")}) {
+  RequireDriver(check);
   const auto count = [&](const Field& field) {
     return static_cast<std::size_t>(std::popcount(ValueOf(check.cpu(), field)));
   };

@@ -173,6 +173,17 @@ PMUVET_CHECK(.id = "perfmon.sample.first_period",
         << KernelsDecision({"estimate", fmt::format("first period of {} in frequency mode", name),
                             "between those of a raw event and of a more frequent one"});
   }
+  if (check.failed() || unknown <= kLongestErratumLimit) return;
+
+  perf::Attr paced = RawEvent(check, kBranchesCode).Sample(kHertz, PERF_SAMPLE_PERIOD);
+  paced.raw.freq = 1;
+  const Work past_first = [&] { PlainLoop().run(unknown + unknown / 4); };
+  const Samples samples =
+      Record(check, {paced}, past_first, {.buffers = {.ring_bytes = 4 << 10}}).records.samples;
+  // A tick may have changed the period meanwhile, but not to that of kernels without an estimate.
+  EXPECT_THAT(samples.empty() ? 0 : samples.front().period, IsAtLeast(kLongestErratumLimit + 1))
+      << As{"first_sample", "period of the first sample in frequency mode",
+            fmt::format("it came after {} events", unknown), Layer::kKernel};
 }
 
 using Chain = std::vector<std::uint64_t>;
