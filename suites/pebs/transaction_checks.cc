@@ -26,7 +26,7 @@ void ExpectAborts(Context& check, std::uint64_t weight, const std::string& with)
   check.Record("samples", samples.size());
   // Interrupts abort transactions too, anywhere and with no code.
   const Tolerance others = check.tolerance("perfmon.stray_samples");
-  ASSERT_THAT(samples, SizeIs(IsAtLeast(kSamples / 2)))
+  ASSERT_THAT(samples, SizeIs(IsAtLeast(Number(kSamples) / 2)))
       << As{"few_samples", "samples of aborts" + with};
   EXPECT_THAT(samples,
               Each(Has(IsInAbortingTransaction, IsTrue("in the transaction", "elsewhere")), others))

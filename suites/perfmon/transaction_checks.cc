@@ -69,7 +69,7 @@ PMUVET_CHECK(.id = "perfmon.count.transactions",
   if (check.core_pmu().Read("format/in_tx").absent()) Skip("this kernel offers no TSX events");
   constexpr std::uint64_t kPasses = 64, kSpins = 256;
   const Tolerance error = check.tolerance("perfmon.loop_count_error");
-  TransactionLoop::Outcomes ran;
+  TransactionLoop::Outcomes ran{};
   // On Skylake a group of four would take counter 3, and abort every transaction.
   const auto count = [&](const std::vector<std::uint64_t>& configs) {
     const auto event = [&](std::uint64_t config) { return RawEvent(check, config); };
