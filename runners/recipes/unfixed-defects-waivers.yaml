@@ -9,6 +9,7 @@ waivers:
   - {defect: bts-buffer-failure-warns, reason: No kernel has a fix.}
   - {defect: bts-opens-without-debug-store, reason: No kernel has a fix.}
   - {defect: bts-snapshot-rewinds-at-pmi, reason: No kernel has a fix.}
+  - {defect: kvm-rewritten-counter-overflows-late, reason: No kernel has a fix.}
   - {defect: lbr-inherited-call-stacks-lost, reason: No kernel has a fix.}
   - {defect: lbr-nhm-call-filter-empty, reason: No kernel has a fix.}
   - {defect: lbr-raw-types-without-filters, reason: No kernel has a fix.}

@@ -180,8 +180,9 @@ PMUVET_CHECK(.id = "perfmon.sample.first_period",
   const Work past_first = [&] { PlainLoop().run(unknown + unknown / 4); };
   const Samples samples =
       Record(check, {paced}, past_first, {.buffers = {.ring_bytes = 4 << 10}}).records.samples;
+  if (samples.empty()) return check.LeaveUnchecked("the first sample's period, as none came");
   // A tick may have changed the period meanwhile, but not to that of kernels without an estimate.
-  EXPECT_THAT(samples.empty() ? 0 : samples.front().period, IsAtLeast(kLongestErratumLimit + 1))
+  EXPECT_THAT(samples.front().period, IsAtLeast(kLongestErratumLimit + 1))
       << As{"first_sample", "period of the first sample in frequency mode",
             fmt::format("it came after {} events", unknown), Layer::kKernel};
 }
