@@ -64,7 +64,8 @@ PMUVET_CHECK(.id = "perfmon.count.transactions",
                  "counts only within them, and an in_tx_cp event all but the aborted ones.",
              .source = "Intel SDM vol. 3B, performance monitoring and Intel TSX", .remedy = kRemedy,
              .kind = Kind::kLive, .needs = {needs::Transactions()},
-             .after = {"perfmon.filter.transactions", "perfmon.count.branches"},
+             .after = {"perfmon.filter.transactions", "perfmon.count.branches",
+                       "perfmon.count.every_counter"},
              .caught = {RigFault("checkpoint-keeps-aborted")}) {
   if (check.core_pmu().Read("format/in_tx").absent()) Skip("this kernel offers no TSX events");
   constexpr std::uint64_t kPasses = 64, kSpins = 256;
