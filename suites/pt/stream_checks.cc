@@ -75,7 +75,10 @@ PMUVET_CHECK(.id = "pt.buffer.uneven_watermark",
              .after = {"pt.buffer.wakeups"},
              .caught = {KnownDefect("pt-uneven-watermark-missed", "skylake-server", "6.1")}) {
   constexpr std::uint32_t kWatermark = 3 * kPage;
-  const TracedRun run = Capture(check, {.watermark = kWatermark}, ScriptOfBytes(6 * kWatermark));
+  // Only the records matter, so the trace is not decoded.
+  const perf::Bytes script = ScriptOfBytes(6 * kWatermark);
+  const perf::Recording run = RequireUndisturbed(
+      RequireNoVmxGap(OpenTrace(check, {.watermark = kWatermark}).Record([&] { Run(script); })));
   // A context switch also ends a record, so a near miss would say nothing.
   const Tolerance span = check.tolerance("pt.wakeup_span").Times(kWatermark);
   EXPECT_THAT(LongestRecord(run.records), IsAtMost(std::max(span.bound, span.gross)))
